@@ -1,0 +1,31 @@
+ACLOCAL_AMFLAGS = -I m4
+AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/include -I. -D_POSIX_C_SOURCE=200809L \
+	-DCL_TARGET_OPENCL_VERSION=120 $(DEPENDENCIES_CFLAGS)
+AM_CFLAGS = -std=c11 -Wall -Wextra -pthread
+
+# Everything but the runtime. Tests of the inner layers link it directly.
+noinst_LTLIBRARIES = libcompiler.la
+libcompiler_la_LIBADD = $(DEPENDENCIES_LIBS) -lm
+libcompiler_la_SOURCES =
+
+libcompiler_la_SOURCES += base/arena.c base/arena.h
+libcompiler_la_SOURCES += base/dtype.c base/dtype.h
+libcompiler_la_SOURCES += base/error.c base/error.h
+libcompiler_la_SOURCES += base/numbers.h
+libcompiler_la_SOURCES += base/table.c base/table.h
+libcompiler_la_SOURCES += base/text.c base/text.h
+
+libcompiler_la_SOURCES += layout/index.h
+
+libcompiler_la_SOURCES += ir/expr.h
+
+libcompiler_la_SOURCES += codegen/plan.h
+
+lib_LTLIBRARIES = libclgen.la
+include_HEADERS = include/clgen.h
+libclgen_la_LIBADD = libcompiler.la
+libclgen_la_LDFLAGS = -version-info 0:0:0 -export-symbols-regex '^clgen_'
+libclgen_la_SOURCES =
+
+check_PROGRAMS =
+TESTS = $(check_PROGRAMS)
