@@ -1,6 +1,6 @@
 ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/include -I. -D_POSIX_C_SOURCE=200809L \
-	-DCL_TARGET_OPENCL_VERSION=120 $(DEPENDENCIES_CFLAGS)
+	-DCL_TARGET_OPENCL_VERSION=120 $(DEPENDENCIES_CFLAGS) $(CHECK_CFLAGS)
 AM_CFLAGS = -std=c11 -Wall -Wextra -pthread
 
 # Everything but the runtime. Tests of the inner layers link it directly.
@@ -27,5 +27,14 @@ libclgen_la_LIBADD = libcompiler.la
 libclgen_la_LDFLAGS = -version-info 0:0:0 -export-symbols-regex '^clgen_'
 libclgen_la_SOURCES =
 
+# The tests link the whole library statically, so they reach its inner layers and run anywhere.
+check_LTLIBRARIES = libtesting.la
+libtesting_la_LIBADD = libcompiler.la $(CHECK_LIBS)
+libtesting_la_SOURCES = $(libclgen_la_SOURCES)
+libtesting_la_SOURCES += tests/support/suite.c tests/support/suite.h
+LDADD = libtesting.la
+
+# One line a program: tests/x/test_y is built from tests/x/test_y.c, which defines add_tests().
 check_PROGRAMS =
+check_PROGRAMS += tests/base/test_text
 TESTS = $(check_PROGRAMS)
