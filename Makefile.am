@@ -26,6 +26,7 @@ include_HEADERS = include/clgen.h
 libclgen_la_LIBADD = libcompiler.la
 libclgen_la_LDFLAGS = -version-info 0:0:0 -export-symbols-regex '^clgen_'
 libclgen_la_SOURCES =
+libclgen_la_SOURCES += src/file.c src/file.h
 
 # The tests link the whole library statically, so they reach its inner layers and run anywhere.
 check_LTLIBRARIES = libtesting.la
