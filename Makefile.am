@@ -18,8 +18,14 @@ libcompiler_la_SOURCES += base/text.c base/text.h
 libcompiler_la_SOURCES += layout/index.h
 
 libcompiler_la_SOURCES += ir/expr.h
+libcompiler_la_SOURCES += ir/expr.c
+libcompiler_la_SOURCES += ir/expr_walk.c
+libcompiler_la_SOURCES += ir/program.c ir/program.h
+libcompiler_la_SOURCES += ir/program_text.c
+libcompiler_la_SOURCES += ir/program_verify.c
 
 libcompiler_la_SOURCES += codegen/plan.h
+libcompiler_la_SOURCES += codegen/target.c codegen/target.h
 
 lib_LTLIBRARIES = libclgen.la
 include_HEADERS = include/clgen.h

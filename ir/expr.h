@@ -58,6 +58,7 @@ typedef enum {
   EXPR_SCALAR,   /* op of the arguments */
   EXPR_CALL,     /* function of the arguments */
   EXPR_CAST,     /* the argument rounded to nearest even in `stored`; integers saturate */
+  EXPR_CHECK,    /* the first argument; reports fault `integer` unless the second holds */
   EXPR_REDUCE,   /* the argument folded with op (ADD, MUL, MAX or MIN) over the bound axes */
   EXPR_CONTRACT  /* the sum over the bound axes of the product of the two arguments */
 } ExprKind;
@@ -111,17 +112,38 @@ const Expr *expr_select(const Expr *condition, const Expr *if_true, const Expr *
 const Expr *expr_where(const Index *mask, const Expr *inside, const Expr *outside);
 const Expr *expr_call(const Function *function, int count, const Expr *const *arguments);
 const Expr *expr_cast(const Expr *a, DType stored);
+/* `value`. An execution that finds `condition` false fails with the message `fault`. */
+const Expr *expr_checked(const Expr *value, const Expr *condition, const char *fault);
 
 /* The variable for axis `position` of a reduction's `extents`. */
 const Index *expr_bound_axis(const Shape *extents, int position);
+/* A bound axis in a slot that `taken` lacks, and then has. */
+const Index *expr_free_axis(const Index *extent, uint64_t *taken);
 const Expr *expr_reduce(ScalarOp op, const Shape *extents, const Expr *body);
 /* Sums in s32 if both types are integers, and otherwise in f32. */
 const Expr *expr_contract(const Shape *extents, const Expr *a, DType a_type, const Expr *b,
                           DType b_type);
+/* Another reduction or contraction like `model`, over `axes` of the arguments. */
+const Expr *expr_fold_like(const Expr *model, int count, const Index *const *axes,
+                           const Index *const *extents, const Expr *const *arguments);
+Shape expr_bound_shape(const Expr *reduction);
 /* What a reduction or a contraction gives over no elements. */
 const Expr *expr_identity(const Expr *reduction);
 /* One term of a reduction or a contraction, still in its bound axes. */
 const Expr *expr_term(const Expr *reduction);
+
+static inline bool expr_is_fold(const Expr *a) {
+  return a->kind == EXPR_REDUCE || a->kind == EXPR_CONTRACT;
+}
+
+static inline bool expr_is_op(const Expr *a, ScalarOp op) {
+  return a->kind == EXPR_SCALAR && a->op == op;
+}
+
+/* The narrowest type known to hold every value of `a`. */
+DType expr_exact_type(const Expr *a);
+/* `a` with other arguments. */
+const Expr *expr_with_arguments(const Expr *a, const Expr *const *arguments);
 
 static inline bool expr_uses(const Expr *a, const Index *variable) {
   return (a->slots & variable->slots) != 0;
@@ -142,5 +164,7 @@ const Expr *expr_rewrite(const Expr *a, const Expr *(*rule)(void *context, const
 typedef VECTOR(const Expr *) ExprList;
 /* Adds the parts of `a` of one kind that the list lacks, inner ones first. Looks inside indices. */
 void expr_collect(const Expr *a, ExprKind kind, ExprList *list);
+/* Calls `visit` once for each part, inner ones first. */
+void expr_visit(const Expr *a, void (*visit)(void *context, const Expr *part), void *context);
 
 #endif

@@ -107,7 +107,8 @@ struct Program {
   NodeList nodes;     /* each after those that it reads */
   VECTOR(Port) ports; /* inputs, then outputs */
   const Index *extents[CLGEN_MAX_EXTENTS];
-  VECTOR(Kernel *) kernels; /* in the order in which they run */
+  VECTOR(const char *) faults; /* the messages of EXPR_CHECK */
+  VECTOR(Kernel *) kernels;    /* in the order in which they run */
   int64_t scratch_bytes, constant_bytes, preparation_scratch_bytes;
 };
 
@@ -126,6 +127,15 @@ Node *program_node(Program *program, DType type, const Shape *shape, const Expr 
 const Index *shape_axis(const Shape *shape, int dim);
 void shape_axes(const Shape *shape, const Index **axes);
 
+/* Replaces the axes of `shape` by `coords`. */
+Substitution shape_substitution(const Shape *shape, const Index *const *coords);
+/* A dense layout at the bounds; `order` is as for layout_dense. */
+const Layout *shape_layout(Arena *arena, DType type, const Shape *shape, const int *order);
+/* What a read of a computed node gives, worked out in place. */
+const Expr *read_inlined(const Expr *read);
+ExprList expr_reads(const Expr *a);
+int64_t node_bytes(const Node *node);
+
 /* The offset, in elements, of what a read or a store touches. */
 const Index *read_offset(const Expr *read);
 const Index *store_offset(const Store *store);
@@ -134,6 +144,7 @@ Store store_substitute(const Store *store, const Substitution *substitution);
 /* The kernel's parts of one kind, inner ones first. */
 ExprList kernel_collect(const Kernel *kernel, ExprKind kind);
 
+const char *kernel_kind_name(KernelKind kind);
 const char *program_text(const Program *program);
 /* Checks what the passes promise each other. */
 Status program_verify(const Program *program);

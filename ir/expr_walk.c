@@ -1,0 +1,167 @@
+/* Walks over expressions: substituting, guarding, rewriting and collecting. */
+#include "ir/program.h"
+
+typedef struct {
+  Substitution substitution;
+  const Index *guard;
+  const Expr *(*rule)(void *context, const Expr *part);
+  void *context;
+  Table done;
+} Transform;
+
+static const Expr *transformed(Transform *transform, const Expr *a);
+
+static const Index *transformed_data(void *transform, const Index *data) {
+  const Expr *source = transformed(transform, data->source);
+  return source == data->source ? data : expr_as_index(source, data->min, data->max);
+}
+
+static const Index *transformed_index(Transform *transform, const Index *index) {
+  transform->substitution.data = transformed_data;
+  transform->substitution.context = transform;
+  return index_substitute(index, &transform->substitution);
+}
+
+/* Such a read is safe everywhere, and unguarded it stays one value for the whole kernel. */
+static bool is_one_element(const Expr *read) {
+  bool is_fixed = true;
+  for (int d = 0; d < read->node->shape.rank; d++)
+    is_fixed &= index_is(read->coords[d], 0);
+  return is_fixed;
+}
+
+static const Expr *transformed_read(Transform *transform, const Expr *read) {
+  const Index *coords[LAYOUT_MAX_RANK];
+  for (int d = 0; d < read->node->shape.rank; d++)
+    coords[d] = transformed_index(transform, read->coords[d]);
+  const Index *mask = transformed_index(transform, read->mask);
+  if (transform->guard && !is_one_element(read))
+    mask = index_and(mask, transform->guard);
+  return expr_read_masked(read->node, coords, mask);
+}
+
+/* Renames the bound axes out of the way of whatever is brought in. */
+static const Expr *transformed_fold(Transform *transform, const Expr *fold) {
+  Transform inner = {.guard = transform->guard};
+  uint64_t taken = fold->slots & ~transform->substitution.slots;
+  taken |= transform->guard ? transform->guard->slots : 0;
+  inner.substitution.slots = fold->slots & transform->substitution.slots;
+  for (int slot = 0; slot < INDEX_SLOTS; slot++)
+    if (inner.substitution.slots >> slot & 1) {
+      inner.substitution.with[slot] = transform->substitution.with[slot];
+      taken |= inner.substitution.with[slot]->slots;
+    }
+  const Index *axes[LAYOUT_MAX_RANK];
+  for (int i = 0; i < fold->bound_count; i++) {
+    axes[i] = expr_free_axis(fold->bound_extents[i], &taken);
+    if (axes[i] != fold->bound_axes[i])
+      substitution_set(&inner.substitution, fold->bound_axes[i], axes[i]);
+  }
+  const Expr *arguments[2];
+  for (int i = 0; i < fold->argument_count; i++)
+    arguments[i] = transformed(&inner, fold->arguments[i]);
+  return expr_fold_like(fold, fold->bound_count, axes, fold->bound_extents, arguments);
+}
+
+static const Expr *rebuilt(Transform *transform, const Expr *a) {
+  if (a->kind == EXPR_INDEX)
+    return expr_of_index(a->program, a->type, transformed_index(transform, a->index));
+  if (a->kind == EXPR_READ)
+    return transformed_read(transform, a);
+  if (expr_is_fold(a) && !transform->rule)
+    return transformed_fold(transform, a);
+  const Expr *arguments[EXPR_MAX_ARGUMENTS] = {0};
+  for (int i = 0; i < a->argument_count; i++)
+    arguments[i] = transformed(transform, a->arguments[i]);
+  if (a->kind == EXPR_CHECK && transform->guard)
+    arguments[1] = expr_select(expr_of_index(a->program, CLGEN_BOOLEAN, transform->guard),
+                               arguments[1], expr_integer(a->program, CLGEN_BOOLEAN, 1));
+  return expr_with_arguments(a, arguments);
+}
+
+static const Expr *transformed(Transform *transform, const Expr *a) {
+  if (!transform->rule && !transform->guard && !(a->slots & transform->substitution.slots))
+    return a;
+  const Expr *result = table_get(&transform->done, a);
+  if (!result) {
+    result = rebuilt(transform, a);
+    if (transform->rule)
+      result = transform->rule(transform->context, result);
+    table_set(&transform->done, a->program->arena, a, result);
+  }
+  return result;
+}
+
+const Expr *expr_substitute(const Expr *a, const Substitution *substitution) {
+  return transformed(&(Transform){.substitution = *substitution}, a);
+}
+
+const Expr *expr_replace(const Expr *a, const Index *variable, const Index *with) {
+  Transform transform = {0};
+  substitution_set(&transform.substitution, variable, with);
+  return transformed(&transform, a);
+}
+
+const Expr *expr_guard(const Expr *a, const Index *mask) {
+  return index_is(mask, 1) ? a : transformed(&(Transform){.guard = mask}, a);
+}
+
+const Expr *expr_rewrite(const Expr *a, const Expr *(*rule)(void *context, const Expr *part),
+                         void *context) {
+  return transformed(&(Transform){.rule = rule, .context = context}, a);
+}
+
+typedef struct {
+  void (*visit)(void *context, const Expr *part);
+  void *context;
+  Table seen;
+} Walk;
+
+static void walk_expr(Walk *walk, const Expr *a);
+
+static void walk_index(Walk *walk, const Index *index) {
+  if (!index || !index->has_data)
+    return;
+  if (index->kind == INDEX_DATA)
+    walk_expr(walk, index->source);
+  walk_index(walk, index->a);
+  walk_index(walk, index->b);
+  for (int i = 0; i < index->term_count; i++)
+    walk_index(walk, index->terms[i].factor);
+}
+
+static void walk_expr(Walk *walk, const Expr *a) {
+  if (table_get(&walk->seen, a))
+    return;
+  table_set(&walk->seen, a->program->arena, a, a);
+  walk_index(walk, a->index);
+  walk_index(walk, a->mask);
+  for (int d = 0; a->node && d < a->node->shape.rank; d++)
+    walk_index(walk, a->coords[d]);
+  for (int i = 0; i < a->argument_count; i++)
+    walk_expr(walk, a->arguments[i]);
+  walk->visit(walk->context, a);
+}
+
+void expr_visit(const Expr *a, void (*visit)(void *context, const Expr *part), void *context) {
+  walk_expr(&(Walk){.visit = visit, .context = context}, a);
+}
+
+typedef struct {
+  ExprKind kind;
+  ExprList *list;
+} Collection;
+
+static void collect_part(void *context, const Expr *part) {
+  const Collection *collection = context;
+  if (part->kind != collection->kind)
+    return;
+  FOR_EACH (known, *collection->list)
+    if (*known == part)
+      return;
+  PUSH(part->program->arena, *collection->list, part);
+}
+
+void expr_collect(const Expr *a, ExprKind kind, ExprList *list) {
+  expr_visit(a, collect_part, &(Collection){kind, list});
+}
