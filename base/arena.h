@@ -48,7 +48,7 @@ void *arena_grow(Arena *arena, void *items, int count, int *capacity, size_t siz
 
 /* Declares `item`, a pointer to each element in turn. */
 #define FOR_EACH(item, vector)                                                                     \
-  for (__typeof__(&(vector).items[0]) item = (vector).items;                                       \
+  for (__typeof__(*(vector).items) *item = (vector).items;                                         \
        item && item < (vector).items + (vector).count; item++)
 
 #endif
