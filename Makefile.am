@@ -33,6 +33,27 @@ libclgen_la_LIBADD = libcompiler.la
 libclgen_la_LDFLAGS = -version-info 0:0:0 -export-symbols-regex '^clgen_'
 libclgen_la_SOURCES =
 libclgen_la_SOURCES += src/file.c src/file.h
+libclgen_la_SOURCES += src/safetensors.c
+
+# The tools use the public API alone.
+noinst_LTLIBRARIES += libtools.la
+libtools_la_LIBADD = libclgen.la $(DEPENDENCIES_LIBS) -lm
+libtools_la_SOURCES =
+libtools_la_SOURCES += tools/command.c tools/command.h
+libtools_la_SOURCES += tools/dot.c tools/dot.h
+libtools_la_SOURCES += tools/model.c tools/model.h
+libtools_la_SOURCES += tools/session.c tools/session.h
+libtools_la_SOURCES += tools/slot.c tools/slot.h
+libtools_la_SOURCES += tools/timing.c tools/timing.h
+libtools_la_SOURCES += tools/values.c tools/values.h
+
+bin_PROGRAMS = clgen-bench clgen-dump clgen-run
+clgen_bench_SOURCES = tools/clgen-bench.c
+clgen_bench_LDADD = libtools.la
+clgen_dump_SOURCES = tools/clgen-dump.c
+clgen_dump_LDADD = libtools.la
+clgen_run_SOURCES = tools/clgen-run.c
+clgen_run_LDADD = libtools.la
 
 # The tests link the whole library statically, so they reach its inner layers and run anywhere.
 check_LTLIBRARIES = libtesting.la

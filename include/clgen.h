@@ -322,6 +322,21 @@ typedef struct {
 clgen_status clgen_run(clgen_device *device, clgen_graph *graph, const clgen_array *arrays,
                        size_t count);
 
+/* ---- Safetensors files ---- */
+
+/* Tensors are named by their decimal ids, and hold values as for clgen_tensor_pack. */
+typedef struct clgen_safetensors clgen_safetensors;
+
+clgen_status clgen_safetensors_open(const char *path, clgen_safetensors **file);
+void clgen_safetensors_destroy(clgen_safetensors *file);
+/* Finds the tensor's values, and checks their type and shape. The array points into the mapped
+ * file: it is read-only, may be unaligned, and lasts as long as `file`. */
+clgen_status clgen_safetensors_read(const clgen_safetensors *file, const clgen_tensor *tensor,
+                                    clgen_array *array);
+/* arrays[i] holds the values of tensors[i]. The file is replaced whole or not at all. */
+clgen_status clgen_safetensors_save(const char *path, const clgen_tensor *tensors,
+                                    const clgen_array *arrays, size_t count);
+
 #ifdef __cplusplus
 }
 #endif
