@@ -54,6 +54,24 @@ clgen_dump_SOURCES = tools/clgen-dump.c
 clgen_dump_LDADD = libtools.la
 clgen_run_SOURCES = tools/clgen-run.c
 clgen_run_LDADD = libtools.la
+libclgen_la_SOURCES += src/binding.c src/binding.h
+libclgen_la_SOURCES += src/buffer.c src/buffer.h
+libclgen_la_SOURCES += src/build.c src/build.h
+libclgen_la_SOURCES += src/compiled.c src/compiled.h
+libclgen_la_SOURCES += src/constants.c src/constants.h
+libclgen_la_SOURCES += src/device.c src/device.h
+libclgen_la_SOURCES += src/device_list.c src/device_list.h
+libclgen_la_SOURCES += src/disk_cache.c src/disk_cache.h
+libclgen_la_SOURCES += src/launcher.c src/launcher.h
+libclgen_la_SOURCES += src/library.c src/library.h
+libclgen_la_SOURCES += src/opencl.c src/opencl.h
+libclgen_la_SOURCES += src/pinned.c src/pinned.h
+libclgen_la_SOURCES += src/probe.c src/probe.h
+libclgen_la_SOURCES += src/program_cache.c src/program_cache.h
+libclgen_la_SOURCES += src/run.c
+libclgen_la_SOURCES += src/runner.c src/runner.h
+libclgen_la_SOURCES += src/stream.c
+include_HEADERS += include/clgen_opencl.h
 
 # The tests link the whole library statically, so they reach its inner layers and run anywhere.
 check_LTLIBRARIES = libtesting.la

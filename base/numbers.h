@@ -39,4 +39,8 @@ static inline int64_t ceil_power_of_two(int64_t a) {
   return power;
 }
 
+static inline int64_t floor_power_of_two(int64_t positive) {
+  return ceil_power_of_two(positive + 1) / 2;
+}
+
 #endif

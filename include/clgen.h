@@ -214,6 +214,26 @@ void clgen_buffer_destroy(clgen_buffer *buffer);
 clgen_status clgen_buffer_write(clgen_buffer *buffer, size_t offset, const void *data,
                                 size_t bytes);
 clgen_status clgen_buffer_read(clgen_buffer *buffer, size_t offset, void *data, size_t bytes);
+size_t clgen_buffer_bytes(const clgen_buffer *buffer);
+
+/* These only enqueue their work on the device's own queue. Leave `data` alone until that is done,
+ * as it is after clgen_device_wait or any call that blocks on the queue. */
+clgen_status clgen_buffer_write_async(clgen_buffer *buffer, size_t offset, const void *data,
+                                      size_t bytes);
+clgen_status clgen_buffer_read_async(clgen_buffer *buffer, size_t offset, void *data, size_t bytes);
+/* The two ranges must not overlap. */
+clgen_status clgen_buffer_copy(clgen_buffer *to, size_t to_offset, clgen_buffer *from,
+                               size_t from_offset, size_t bytes);
+clgen_status clgen_buffer_fill(clgen_buffer *buffer, size_t offset, uint8_t value, size_t bytes);
+/* Waits for everything on the device's own queue. */
+clgen_status clgen_device_wait(clgen_device *device);
+
+/* Host memory that the device reaches directly, so that transfers need no copy on the host. */
+typedef struct clgen_pinned clgen_pinned;
+
+clgen_status clgen_pinned_create(clgen_device *device, size_t bytes, clgen_pinned **pinned);
+void clgen_pinned_destroy(clgen_pinned *pinned);
+void *clgen_pinned_data(const clgen_pinned *pinned);
 
 /* ---- Compiling ---- */
 

@@ -1,0 +1,175 @@
+#include "src/build.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/numbers.h"
+
+#define SOURCE_OPTIONS "-cl-std=CL1.2 -w"
+
+static const char *source_options(const clgen_device *device) {
+  return device->rounds_division ? SOURCE_OPTIONS " -cl-fp32-correctly-rounded-divide-sqrt"
+                                 : SOURCE_OPTIONS;
+}
+
+static ProgramKey program_key(const clgen_device *device, const char *source,
+                              const char *architecture) {
+  const char *const parts[] = {source,
+                               architecture ? architecture : "",
+                               source_options(device),
+                               device->info.name,
+                               device->info.platform,
+                               device->info.driver};
+  XXH128_hash_t hashes[COUNT_OF(parts)];
+  for (int i = 0; i < COUNT_OF(parts); i++)
+    hashes[i] = XXH3_128bits(parts[i], strlen(parts[i]));
+  return XXH3_128bits(hashes, sizeof hashes);
+}
+
+/* Logs the compiler's words, and after a failure adds its first error to the message. */
+static void report_log(const clgen_device *device, cl_program program, bool has_failed) {
+  size_t size = 0;
+  clGetProgramBuildInfo(program, device->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
+  char *log = calloc(size + 1, 1);
+  if (!log)
+    return;
+  clGetProgramBuildInfo(program, device->id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
+  if (log[strspn(log, " \n")]) {
+    library_log("build log:\n%s", log);
+    const char *line = strstr(log, "error");
+    while (line && line > log && line[-1] != '\n')
+      line--;
+    if (has_failed)
+      error_set("%s: %.600s", clgen_last_error(), line ? line : log);
+  }
+  free(log);
+}
+
+/* Hands `made` over to `*program` if it builds, and otherwise releases it. */
+static Status finish(const clgen_device *device, cl_program made, const char *options,
+                     cl_program *program) {
+  const bool is_verbose = library_is_verbose();
+  char all_options[128];
+  snprintf(all_options, sizeof all_options, "%s%s", options,
+           is_verbose && device->compute_capability ? " -cl-nv-verbose" : "");
+  const Status status = OPENCL(clBuildProgram, made, 1, &device->id, all_options, NULL, NULL);
+  if (is_verbose || status != CLGEN_OK)
+    report_log(device, made, status != CLGEN_OK);
+  if (status == CLGEN_OK)
+    *program = made;
+  else
+    clReleaseProgram(made);
+  return status;
+}
+
+static Status from_source(const clgen_device *device, const char *source, cl_program *program) {
+  cl_int code;
+  cl_program made = clCreateProgramWithSource(device->context, 1, &source, NULL, &code);
+  TRY(opencl_status(code, "clCreateProgramWithSource"));
+  return finish(device, made, source_options(device), program);
+}
+
+static Status from_binary(const clgen_device *device, const Binary *binary, cl_program *program) {
+  cl_int code;
+  const unsigned char *bytes = (const unsigned char *)binary->bytes;
+  cl_program made = clCreateProgramWithBinary(device->context, 1, &device->id, &binary->size,
+                                              &bytes, NULL, &code);
+  TRY(opencl_status(code, "clCreateProgramWithBinary"));
+  return finish(device, made, "", program);
+}
+
+/* A program has a binary for each device of its context. Only ours was built, so only it has a
+ * size. */
+static Status read_binary(cl_program program, Binary *binary) {
+  enum { MAX_DEVICES = 256 };
+  size_t sizes[MAX_DEVICES] = {0}, sizes_bytes = 0, ours = 0;
+  char *places[MAX_DEVICES] = {0};
+  TRY(OPENCL(clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES, sizeof sizes, sizes,
+             &sizes_bytes));
+  while (ours < MAX_DEVICES && !sizes[ours])
+    ours++;
+  if (ours == MAX_DEVICES)
+    return UNSUPPORTED("the driver gives no program binaries");
+  binary->size = sizes[ours];
+  binary->bytes = places[ours] = calloc(binary->size + 1, 1);
+  if (!binary->bytes)
+    return OUT_OF_MEMORY();
+  return OPENCL(clGetProgramInfo, program, CL_PROGRAM_BINARIES,
+                sizes_bytes / sizeof *sizes * sizeof *places, places, NULL);
+}
+
+Status build_patch_ptx(Binary *ptx, const char *architecture) {
+  static const char marker[] = "//@ ", directive[] = "\n.target ";
+  const char *old_name = strstr(ptx->bytes, directive);
+  if (!old_name)
+    return UNSUPPORTED("the driver's program binary is not PTX text");
+  old_name += strlen(directive);
+  char *patched = calloc(ptx->size + strlen(architecture) + 1, 1);
+  if (!patched)
+    return OUT_OF_MEMORY();
+  char *to = patched;
+  for (const char *from = ptx->bytes; from < ptx->bytes + ptx->size;) {
+    if (from == old_name) {
+      to = stpcpy(to, architecture);
+      from += strcspn(from, ", \r\n");
+      old_name = NULL;
+    } else if (*from == marker[0] && !strncmp(from, marker, strlen(marker))) {
+      from += strlen(marker);
+    } else {
+      *to++ = *from++;
+    }
+  }
+  free(ptx->bytes);
+  *ptx = (Binary){patched, (size_t)(to - patched)};
+  return CLGEN_OK;
+}
+
+/* No build option selects sm_90a, so the source is built for the PTX alone. */
+static Status from_patched_source(const clgen_device *device, const char *source,
+                                  const char *architecture, Binary *ptx, cl_program *program) {
+  cl_program unpatched;
+  TRY(from_source(device, source, &unpatched));
+  const Status status = read_binary(unpatched, ptx);
+  clReleaseProgram(unpatched);
+  TRY(status);
+  TRY(build_patch_ptx(ptx, architecture));
+  return from_binary(device, ptx, program);
+}
+
+static Status build_and_store(const clgen_device *device, ProgramKey key, const char *source,
+                              const char *architecture, cl_program *program) {
+  Binary binary = {0};
+  const Status status = architecture
+                            ? from_patched_source(device, source, architecture, &binary, program)
+                            : from_source(device, source, program);
+  if (status == CLGEN_OK && disk_cache_is_writable() &&
+      (binary.bytes || read_binary(*program, &binary) == CLGEN_OK))
+    disk_cache_store(key, &binary);
+  free(binary.bytes);
+  return status;
+}
+
+static bool load_from_disk(const clgen_device *device, ProgramKey key, cl_program *program) {
+  Binary binary;
+  if (!disk_cache_load(key, &binary))
+    return false;
+  const Status status = from_binary(device, &binary, program);
+  free(binary.bytes);
+  return status == CLGEN_OK;
+}
+
+Status build_program(clgen_device *device, const char *source, const char *architecture,
+                     cl_program *program) {
+  const ProgramKey key = program_key(device, source, architecture);
+  *program = program_cache_find(&device->programs, key);
+  if (*program)
+    return CLGEN_OK;
+  const bool is_cached = load_from_disk(device, key, program);
+  if (!is_cached)
+    TRY(build_and_store(device, key, source, architecture, program));
+  library_log("%s a program of %zu bytes of source", is_cached ? "loaded" : "built",
+              strlen(source));
+  program_cache_add(&device->programs, key, *program);
+  return CLGEN_OK;
+}
