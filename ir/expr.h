@@ -161,6 +161,9 @@ const Expr *expr_guard(const Expr *a, const Index *mask);
 const Expr *expr_rewrite(const Expr *a, const Expr *(*rule)(void *context, const Expr *part),
                          void *context);
 
+/* Replaces each part that is a key of the table by its value there. */
+const Expr *expr_swap_parts(const Expr *a, const Table *replacements);
+
 typedef VECTOR(const Expr *) ExprList;
 /* Adds the parts of `a` of one kind that the list lacks, inner ones first. Looks inside indices. */
 void expr_collect(const Expr *a, ExprKind kind, ExprList *list);

@@ -111,6 +111,15 @@ const Expr *expr_rewrite(const Expr *a, const Expr *(*rule)(void *context, const
   return transformed(&(Transform){.rule = rule, .context = context}, a);
 }
 
+static const Expr *replacement(void *replacements, const Expr *part) {
+  const Expr *other = table_get(replacements, part);
+  return other ? other : part;
+}
+
+const Expr *expr_swap_parts(const Expr *a, const Table *replacements) {
+  return expr_rewrite(a, replacement, (void *)replacements);
+}
+
 typedef struct {
   void (*visit)(void *context, const Expr *part);
   void *context;

@@ -1,0 +1,177 @@
+/* Each node is computed in the epilogue of what it reads, inlined into what reads it, or starts a
+ * kernel. The choice looks at forms and sizes, never at kinds of op. */
+#include <stdlib.h>
+
+#include "ir/passes/group.h"
+
+enum {
+  MOST_INLINED_COST = 256,
+  MOST_INLINED_READS = 12,
+  SMALL_NODE = 1 << 14, /* a kernel for so few elements costs more than recomputing them */
+  SHORT_ROW = 32,
+  LARGEST_WINDOW = 1024
+};
+
+typedef struct {
+  const Node *reader; /* the last one */
+  int reader_count;
+  bool feeds_contraction, feeds_variable;
+  bool is_inlined;
+  NodeList inlined; /* the nodes that have become part of this one's value */
+} Use;
+
+typedef struct {
+  Grouping grouping;
+  Use *uses; /* by node id */
+  Node *node;
+} Fusion;
+
+static void find_uses(Fusion *fusion) {
+  FOR_EACH (node, fusion->grouping.program->nodes) {
+    if (!(*node)->value)
+      continue;
+    const ExprList reads = expr_reads((*node)->value);
+    FOR_EACH (read, reads) {
+      Use *use = &fusion->uses[(*read)->node->id];
+      use->reader_count += use->reader != *node;
+      use->reader = *node;
+      use->feeds_contraction |= (*node)->value->kind == EXPR_CONTRACT;
+      use->feeds_variable |= !(*node)->is_constant;
+    }
+  }
+}
+
+static const Expr *inline_read(void *context, const Expr *part) {
+  Fusion *fusion = context;
+  if (part->kind != EXPR_READ || !fusion->uses[part->node->id].is_inlined)
+    return part;
+  PUSH(part->program->arena, fusion->uses[fusion->node->id].inlined, part->node);
+  return read_inlined(part);
+}
+
+/* The bits per element that the node's inputs take, small ones such as scales counted as less. */
+static double source_bits(const Node *node) {
+  const double volume = (double)shape_max_volume(&node->shape);
+  const ExprList reads = expr_reads(node->value);
+  double bits = 0;
+  FOR_EACH (read, reads) {
+    const Node *source = (*read)->node;
+    const double share = (double)shape_max_volume(&source->shape) / volume;
+    bits += dtype_info(source->type)->bits * (share < 1 ? share : 1);
+  }
+  return bits;
+}
+
+/* Such as a dequantization or a mask: cheaper to redo at each read than to store. */
+static bool is_expansion(const Node *node) {
+  return expr_cost(node->value) <= LIGHT_COST &&
+         source_bits(node) <= 0.75 * dtype_info(node->type)->bits;
+}
+
+static bool is_better_inlined(const Node *node, const Use *use) {
+  const int cost = expr_cost(node->value);
+  if (node->is_constant && use->feeds_variable)
+    return false;
+  if (use->feeds_contraction)
+    /* Matrix units want operands that are copied, not computed. */
+    return cost <= LIGHT_COST && (!node->program->machine.has_matrix_units ||
+                                  shape_max_volume(&node->shape) <= SMALL_NODE);
+  if (use->reader_count > 1)
+    return cost <= LIGHT_COST && source_bits(node) <= 1.25 * dtype_info(node->type)->bits;
+  const Shape bound = expr_bound_shape(use->reader->value);
+  const double volume = (double)shape_max_volume(&node->shape);
+  const double reads =
+      (double)shape_max_volume(&use->reader->shape) * (double)shape_max_volume(&bound);
+  return cost <= MOST_INLINED_COST && expr_reads(node->value).count <= MOST_INLINED_READS &&
+         (reads <= 4 * volume || cost <= LIGHT_COST || volume <= SMALL_NODE);
+}
+
+static void place(Fusion *fusion, Node *node) {
+  Use *use = &fusion->uses[node->id];
+  fusion->node = node;
+  node->value = expr_rewrite(node->value, inline_read, fusion);
+  const bool can_inline = !node->is_output && !expr_is_fold(node->value);
+  if (can_inline && is_expansion(node))
+    use->is_inlined = true;
+  else if (group_join(&fusion->grouping, node))
+    return;
+  else if (can_inline && is_better_inlined(node, use))
+    use->is_inlined = true;
+  else
+    group_start(&fusion->grouping, node);
+}
+
+static void note_origins(const Fusion *fusion, const Node *node, Kernel *kernel, Table *seen) {
+  Arena *arena = node->program->arena;
+  if (table_get(seen, node))
+    return;
+  table_set(seen, arena, node, node);
+  FOR_EACH (inlined, fusion->uses[node->id].inlined)
+    note_origins(fusion, *inlined, kernel, seen);
+  if (node->origin && !table_get(seen, node->origin)) {
+    table_set(seen, arena, node->origin, node);
+    PUSH(arena, kernel->origins, node->origin);
+  }
+}
+
+/* Short rows, and windows that overlap, are best folded by one work-item each. */
+static bool is_window(const Kernel *kernel) {
+  double rows = 1, columns = 1, largest = 0;
+  for (int d = 0; d < kernel->domain.rank; d++)
+    *(d < kernel->row_rank ? &rows : &columns) *= (double)kernel->domain.dims[d]->max;
+  FOR_EACH (store, kernel->stores) {
+    if ((double)shape_max_volume(&store->node->shape) > rows)
+      return false;
+    const Expr *read = largest_read(store->value);
+    if (read && (double)shape_max_volume(&read->node->shape) > largest)
+      largest = (double)shape_max_volume(&read->node->shape);
+  }
+  return columns <= SHORT_ROW || (columns <= LARGEST_WINDOW && rows * columns >= 2 * largest);
+}
+
+static Kernel *finished_kernel(const Fusion *fusion, const Group *group) {
+  Arena *arena = fusion->grouping.program->arena;
+  Kernel *kernel = arena_copy(arena, &group->kernel, 1, sizeof *kernel);
+  kernel->stores.count = kernel->stores.capacity = 0;
+  Table seen = {0};
+  FOR_EACH (member, group->kernel.stores) {
+    note_origins(fusion, member->node, kernel, &seen);
+    if (member->node->is_output || fusion->grouping.is_stored[member->node->id])
+      PUSH(arena, kernel->stores, *member);
+  }
+  if (kernel->kind == KERNEL_REDUCTION && is_window(kernel)) {
+    kernel->kind = KERNEL_POINTWISE;
+    kernel->domain.rank = kernel->row_rank;
+  }
+  return kernel;
+}
+
+static int by_position(const void *a, const void *b) {
+  return (*(Group *const *)a)->position - (*(Group *const *)b)->position;
+}
+
+void pass_fuse(Program *program) {
+  Arena *arena = program->arena;
+  Fusion fusion = {.grouping = {.program = program,
+                                .group_of = NEW_ARRAY(arena, Group *, program->node_ids),
+                                .is_stored = NEW_ARRAY(arena, bool, program->node_ids)},
+                   .uses = NEW_ARRAY(arena, Use, program->node_ids)};
+  Grouping *grouping = &fusion.grouping;
+  find_uses(&fusion);
+  FOR_EACH (node, program->nodes)
+    if ((*node)->kind == NODE_COMPUTED && node_bytes(*node))
+      place(&fusion, *node);
+
+  if (grouping->groups.count)
+    qsort(grouping->groups.items, (size_t)grouping->groups.count, sizeof(Group *), by_position);
+  FOR_EACH (group, grouping->groups) {
+    Kernel *kernel = finished_kernel(&fusion, *group);
+    if (kernel->stores.count)
+      PUSH(arena, program->kernels, kernel);
+  }
+  int kept = 0;
+  FOR_EACH (node, program->nodes)
+    if ((*node)->port >= 0 || grouping->is_stored[(*node)->id])
+      program->nodes.items[kept++] = *node;
+  program->nodes.count = kept;
+}

@@ -1,0 +1,337 @@
+/* A node joins a group by inverting one of its reads. If y[i, j] = relu(x[j, i]), and the group
+ * has x[a, b] at point (a, b) of its domain, then it can have y[b, a] there too. */
+#include "ir/passes/group.h"
+
+#include <string.h>
+
+enum {
+  MOST_MEMBERS = 96,
+  MOST_OPERANDS = 40 /* OpenCL promises 1,024 bytes of arguments, and each takes 16 */
+};
+
+/* A group as it would be with the node in it. */
+typedef struct {
+  Grouping *grouping;
+  Group *group;
+  Kernel kernel;
+  bool stays_alone; /* absorbs no other group */
+  VECTOR(Group *) absorbed;
+  Table values; /* of members, by the reads that ask for them */
+} Trial;
+
+static Shape columns_of(const Kernel *kernel) {
+  Shape columns = {0};
+  for (int d = kernel->row_rank; d < kernel->domain.rank; d++)
+    columns.dims[columns.rank++] = kernel->domain.dims[d];
+  return columns;
+}
+
+static uint64_t column_slots(const Kernel *kernel) {
+  return (UINT64_C(1) << kernel->domain.rank) - (UINT64_C(1) << kernel->row_rank);
+}
+
+static uint64_t slots_of(const Index *const *coords, int count) {
+  uint64_t slots = 0;
+  for (int i = 0; i < count; i++)
+    slots |= coords[i]->slots;
+  return slots;
+}
+
+static bool is_once_a_row(const Kernel *kernel, const Store *member) {
+  return column_slots(kernel) &&
+         !(slots_of(member->coords, member->node->shape.rank) & column_slots(kernel));
+}
+
+static const Store *member_of(const Kernel *kernel, const Node *node) {
+  FOR_EACH (member, kernel->stores)
+    if (member->node == node)
+      return member;
+  return NULL;
+}
+
+/* The node's own axes, then those that it reduces over. */
+static Axes iteration_axes(const Node *node) {
+  Axes axes = axes_of_shape(&node->shape);
+  const Axes bound = axes_bound_by(node->value);
+  axes_append(&axes, &bound);
+  return axes;
+}
+
+/* Solves coords(axes) = target for the axes that `coords` uses, and lists the others. */
+static bool solve(const Axes *axes, const Node *node, const Index *const *coords,
+                  const Index *const *target, Substitution *solution, Axes *unused) {
+  if (axes->count > LAYOUT_MAX_RANK)
+    return false;
+  View view = {.tensor = node->shape, .mask = index_constant(&node->program->indices, 1)};
+  memcpy(view.coords, coords, (size_t)node->shape.rank * sizeof(const Index *));
+  const uint64_t used = slots_of(coords, node->shape.rank);
+  for (int i = 0; i < axes->count; i++)
+    if (axes->variables[i]->slots & used) {
+      view.axes[view.shape.rank] = axes->variables[i];
+      view.shape.dims[view.shape.rank++] = axes->extents[i];
+    } else {
+      axes_add(unused, axes->variables[i], axes->extents[i]);
+    }
+  const Index *values[LAYOUT_MAX_RANK];
+  if (!view_invert(&view, target, values))
+    return false;
+  for (int i = 0; i < view.shape.rank; i++)
+    substitution_set(solution, view.axes[i], values[i]);
+  return true;
+}
+
+/* Lets axes that a row's result is broadcast along be the row's columns. */
+static bool spread_over_columns(const Kernel *kernel, const Axes *axes, Substitution *solution) {
+  IndexPool *pool = axes->extents[0]->pool;
+  const Shape columns = columns_of(kernel);
+  if (shape_volume(pool, &columns) != axes_volume(pool, axes))
+    return false;
+  Shape shape = {.rank = axes->count};
+  memcpy(shape.dims, axes->extents, (size_t)axes->count * sizeof(const Index *));
+  const Index *domain[LAYOUT_MAX_RANK], *values[LAYOUT_MAX_RANK];
+  shape_axes(&kernel->domain, domain);
+  shape_reindex(pool, &columns, domain + kernel->row_rank, &shape, values);
+  for (int i = 0; i < axes->count; i++)
+    substitution_set(solution, axes->variables[i], values[i]);
+  return true;
+}
+
+/* Whether the solution takes `axes` to the kernel's columns, one for one. */
+static bool matches_columns(const Kernel *kernel, const Axes *axes, const Substitution *solution) {
+  const Shape columns = columns_of(kernel);
+  bool matches = kernel->kind == KERNEL_REDUCTION && axes->count == columns.rank;
+  for (int i = 0; matches && i < axes->count; i++)
+    matches = axes->extents[i] == columns.dims[i] &&
+              index_substitute(axes->variables[i], solution) ==
+                  shape_axis(&kernel->domain, kernel->row_rank + i);
+  return matches;
+}
+
+/* Two products in one kernel pay when they load an operand once between them. */
+static bool share_an_operand(const Kernel *kernel, const Kernel *other) {
+  const ExprList ours = kernel_collect(kernel, EXPR_CONTRACT);
+  const ExprList theirs = kernel_collect(other, EXPR_CONTRACT);
+  if (ours.count != 1 || theirs.count != 1)
+    return false;
+  const Expr *a = ours.items[0], *b = theirs.items[0];
+  const Shape a_depth = expr_bound_shape(a), b_depth = expr_bound_shape(b);
+  bool is_alike = shape_equal(&a_depth, &b_depth);
+  for (int i = 0; i < 2; i++)
+    is_alike &= a->operand_types[i] == b->operand_types[i] &&
+                a->arguments[i]->slots == b->arguments[i]->slots;
+  return is_alike && (a->arguments[0] == b->arguments[0] || a->arguments[1] == b->arguments[1]);
+}
+
+/* Takes in a whole other group, given a one-to-one read of one of its members. */
+static void try_absorb(Trial *trial, Group *other, const Expr *read) {
+  Kernel *kernel = &trial->kernel;
+  const Kernel *theirs = &other->kernel;
+  if (other->is_read || theirs->is_constant != kernel->is_constant ||
+      (theirs->kind != KERNEL_POINTWISE && theirs->kind != kernel->kind))
+    return;
+  const Store *member = member_of(theirs, read->node);
+  const Axes axes = axes_of_shape(&theirs->domain);
+  Substitution moved = {0};
+  Axes columns = {0};
+  if (!solve(&axes, read->node, member->coords, read->coords, &moved, &columns))
+    return;
+  if (theirs->kind == KERNEL_REDUCTION &&
+      !(columns.count && !(read->slots & column_slots(kernel)) &&
+        spread_over_columns(kernel, &columns, &moved) && matches_columns(kernel, &columns, &moved)))
+    return;
+
+  Kernel joined = {.kind = theirs->kind};
+  Arena *arena = trial->grouping->program->arena;
+  FOR_EACH (store, theirs->stores)
+    PUSH(arena, joined.stores, store_substitute(store, &moved));
+  if (theirs->kind != KERNEL_POINTWISE && theirs->kind != KERNEL_REDUCTION &&
+      !share_an_operand(kernel, &joined))
+    return;
+  FOR_EACH (store, joined.stores)
+    PUSH(arena, kernel->stores, *store);
+  PUSH(arena, trial->absorbed, other);
+  table_set(&trial->values, arena, read, member_of(kernel, read->node)->value);
+}
+
+/* Whether the read takes each element of its node once as the reader iterates. */
+static bool is_one_to_one(const Node *reader, const Expr *read) {
+  const Axes axes = iteration_axes(reader);
+  const Index *own[LAYOUT_MAX_RANK];
+  shape_axes(&read->node->shape, own);
+  Axes unused = {0};
+  return index_is(read->mask, 1) &&
+         solve(&axes, read->node, read->coords, own, &(Substitution){0}, &unused);
+}
+
+/* Finds the value of each read of a member. False if one is at another point of the domain. */
+static bool resolve_reads(Trial *trial, const Node *node, const Substitution *placement) {
+  const Grouping *grouping = trial->grouping;
+  const ExprList reads = expr_reads(node->value);
+  FOR_EACH (original, reads) {
+    Group *other = grouping->group_of[(*original)->node->id];
+    const Expr *read = expr_substitute(*original, placement);
+    if (!other || read->kind != EXPR_READ || trial->stays_alone)
+      continue;
+    /* A result for each row may be broadcast along the row; nothing else may be. */
+    const uint64_t broadcast = ((UINT64_C(1) << trial->kernel.domain.rank) - 1) & ~read->slots;
+    if (!member_of(&trial->kernel, read->node) &&
+        (!broadcast || broadcast == column_slots(&trial->kernel)) && is_one_to_one(node, *original))
+      try_absorb(trial, other, read);
+  }
+  FOR_EACH (original, reads) {
+    const Expr *read = expr_substitute(*original, placement);
+    const Store *member = read->node ? member_of(&trial->kernel, read->node) : NULL;
+    if (!member || table_get(&trial->values, read))
+      continue;
+    if (read != expr_read(member->node, member->coords))
+      return false;
+    table_set(&trial->values, grouping->program->arena, read, member->value);
+  }
+  return true;
+}
+
+static const Expr *value_in_domain(Trial *trial, const Node *node, const Substitution *placement) {
+  const Expr *value = node->value;
+  if (value->kind != EXPR_REDUCE)
+    return expr_swap_parts(expr_substitute(value, placement), &trial->values);
+  const Expr *term =
+      expr_swap_parts(expr_substitute(value->arguments[0], placement), &trial->values);
+  const Index *domain[LAYOUT_MAX_RANK];
+  shape_axes(&trial->kernel.domain, domain);
+  return expr_fold_like(value, value->bound_count, domain + trial->kernel.row_rank,
+                        value->bound_extents, &term);
+}
+
+static bool is_too_large(const Kernel *kernel) {
+  if (kernel->stores.count <= 1)
+    return false;
+  /* Any member might turn out to be stored, but few are. */
+  return kernel->stores.count > MOST_MEMBERS ||
+         kernel_collect(kernel, EXPR_READ).count + kernel->stores.count / 4 > MOST_OPERANDS;
+}
+
+/* The group has to run after all that it reads, and before all that reads it. */
+static bool commit(Trial *trial, const ExprList *outside_reads) {
+  Grouping *grouping = trial->grouping;
+  Group *group = trial->group;
+  bool must_move = false;
+  FOR_EACH (other, trial->absorbed)
+    must_move |= (*other)->position > group->position;
+  FOR_EACH (read, *outside_reads) {
+    const Group *source = grouping->group_of[(*read)->node->id];
+    must_move |= source && source->position > group->position &&
+                 source->kernel.is_constant == group->kernel.is_constant;
+  }
+  if (must_move && group->is_read)
+    return false;
+  if (must_move)
+    group->position = ++grouping->clock;
+
+  group->kernel = trial->kernel;
+  FOR_EACH (other, trial->absorbed)
+    (*other)->kernel.stores.count = 0;
+  FOR_EACH (member, group->kernel.stores)
+    grouping->group_of[member->node->id] = group;
+  FOR_EACH (read, *outside_reads) {
+    const int id = (*read)->node->id;
+    grouping->is_stored[id] = true;
+    if (grouping->group_of[id])
+      grouping->group_of[id]->is_read = true;
+  }
+  return true;
+}
+
+static Trial start_trial(Grouping *grouping, Group *group) {
+  Trial trial = {.grouping = grouping, .group = group, .kernel = group->kernel};
+  /* The first push then copies, and leaves the group's own list as it is. */
+  trial.kernel.stores.capacity = trial.kernel.stores.count;
+  return trial;
+}
+
+/* `placement` gives the node's iteration axes in terms of the group's domain. */
+static bool add_member(Trial *trial, Node *node, const Substitution *placement) {
+  Arena *arena = node->program->arena;
+  if (!resolve_reads(trial, node, placement))
+    return false;
+  Store member = {.node = node, .value = value_in_domain(trial, node, placement)};
+  for (int d = 0; d < node->shape.rank; d++)
+    member.coords[d] = index_substitute(shape_axis(&node->shape, d), placement);
+  PUSH(arena, trial->kernel.stores, member);
+  const ExprList outside_reads = expr_reads(member.value);
+  return !is_too_large(&trial->kernel) && commit(trial, &outside_reads);
+}
+
+static bool join_through(Grouping *grouping, Node *node, const Expr *read) {
+  Group *group = grouping->group_of[read->node->id];
+  const Kernel *kernel = &group->kernel;
+  const Store *member = member_of(kernel, read->node);
+  const Axes axes = iteration_axes(node), bound = axes_bound_by(node->value);
+  Substitution placement = {0};
+  Axes broadcast = {0};
+  if (kernel->is_constant != node->is_constant || !index_is(read->mask, 1) ||
+      !solve(&axes, read->node, read->coords, member->coords, &placement, &broadcast))
+    return false;
+  if (broadcast.count &&
+      !(is_once_a_row(kernel, member) && spread_over_columns(kernel, &broadcast, &placement)))
+    return false;
+  if (bound.count && !matches_columns(kernel, &bound, &placement))
+    return false;
+
+  Trial trial = start_trial(grouping, group);
+  table_set(&trial.values, node->program->arena, expr_substitute(read, &placement), member->value);
+  return add_member(&trial, node, &placement);
+}
+
+/* A fold's group comes first, since it can absorb a pointwise one; then the latest. */
+static bool is_preferred(const Group *a, const Group *b) {
+  const bool a_folds = a->kernel.kind != KERNEL_POINTWISE;
+  return a_folds != (b->kernel.kind != KERNEL_POINTWISE) ? a_folds : a->position > b->position;
+}
+
+bool group_join(Grouping *grouping, Node *node) {
+  if (node->value->kind == EXPR_CONTRACT)
+    return false;
+  ExprList reads = expr_reads(node->value);
+  for (;;) {
+    const Expr **best = NULL;
+    FOR_EACH (read, reads) {
+      const Group *group = *read ? grouping->group_of[(*read)->node->id] : NULL;
+      if (group && (!best || is_preferred(group, grouping->group_of[(*best)->node->id])))
+        best = read;
+    }
+    if (!best || join_through(grouping, node, *best))
+      return best != NULL;
+    *best = NULL;
+  }
+}
+
+void group_start(Grouping *grouping, Node *node) {
+  Program *program = grouping->program;
+  const Expr *value = node->value;
+  Group *group = NEW(program->arena, Group);
+  PUSH(program->arena, grouping->groups, group);
+  group->position = ++grouping->clock;
+  Kernel *kernel = &group->kernel;
+  kernel->is_constant = node->is_constant;
+  kernel->kind = value->kind == EXPR_CONTRACT ? KERNEL_CONTRACTION
+                 : value->kind == EXPR_REDUCE ? KERNEL_REDUCTION
+                                              : KERNEL_POINTWISE;
+
+  Substitution placement = {0};
+  const Axes own = axes_of_shape(&node->shape), all = iteration_axes(node);
+  const Axes *axes = kernel->kind == KERNEL_REDUCTION ? &all : &own;
+  if (axes->count > LAYOUT_MAX_RANK)
+    arena_abandon(program->arena, UNSUPPORTED("a reduction spans more than 16 dimensions"));
+  kernel->row_rank = own.count;
+  for (int i = 0; i < axes->count; i++) {
+    kernel->domain.dims[kernel->domain.rank++] = axes->extents[i];
+    substitution_set(&placement, axes->variables[i], shape_axis(&kernel->domain, i));
+  }
+
+  Trial trial = start_trial(grouping, group);
+  if (value->kind != EXPR_CONTRACT && add_member(&trial, node, &placement))
+    return;
+  trial = start_trial(grouping, group);
+  trial.stays_alone = true;
+  add_member(&trial, node, &placement);
+}

@@ -1,0 +1,45 @@
+/* The passes, in the order in which they run. One that meets a limit abandons the arena. */
+#ifndef IR_PASSES_PASSES_H
+#define IR_PASSES_PASSES_H
+
+#include "ir/axes.h"
+
+typedef void Pass(Program *program);
+
+/* Folds views into their readers, merges equal nodes and drops those that nothing needs. */
+Pass pass_canonicalize;
+/* Marks the nodes that depend on constants alone. */
+Pass pass_mark_constants;
+/* Moves scales out of contractions, so that they multiply their operands as these are stored. */
+Pass pass_narrow_operands;
+/* Turns contractions with no reuse into reductions, and cuts up folds too few to fill the device.
+ */
+Pass pass_split_folds;
+/* Groups the nodes into kernels. Only stored nodes remain. */
+Pass pass_fuse;
+Pass pass_choose_layouts;
+/* Copies operands of contractions into the layout that the matrix units read best. */
+Pass pass_pack_operands;
+Pass pass_plan_memory;
+
+/* ---- For the passes ---- */
+
+/* Calls `visit` for each computed node in order. Nodes that it makes come before that one, and
+ * share its origin. */
+void program_revisit(Program *program, void (*visit)(Node *node));
+/* A read of `node` at its own axes. */
+const Expr *read_whole(Node *node);
+/* Roughly the instructions for one value, reads aside. */
+int expr_cost(const Expr *value);
+/* The most that a value may cost to be recomputed wherever it is read, as a conversion is. */
+enum { LIGHT_COST = 7 };
+
+/* The layout in which a contraction would read `node` fastest, at the read's coordinates. */
+const Layout *layout_for_operand(const Node *node, const Expr *read, const ProductAxes *product,
+                                 int operand);
+/* Whether, in that layout, the read takes aligned 16-byte runs at fixed strides. */
+bool operand_is_aligned(const Expr *read, const Layout *layout);
+/* Dense in `order`, but with long rows padded to 16 bytes. */
+const Layout *layout_with_aligned_rows(const Node *node, const int *order);
+
+#endif
