@@ -24,6 +24,7 @@ typedef struct {
   int resident_groups;
   /* If set, the body also sees `global uchar *state`: this many bytes of BUFFER_STATE. */
   int64_t state_bytes;
+  VECTOR(const char *) definitions; /* helper functions that the schedule wrote itself */
 } TileFunction;
 
 void schedule_pointwise(TileFunction *function);

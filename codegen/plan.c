@@ -1,0 +1,125 @@
+#include "codegen/plan.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+#include "codegen/tasks.h"
+#include "ir/passes/passes.h"
+
+static const struct {
+  const char *name;
+  Pass *pass;
+} stages[] = {
+    {"canonicalize", pass_canonicalize}, {"constants", pass_mark_constants},
+    {"narrow", pass_narrow_operands},    {"split", pass_split_folds},
+    {"fuse", pass_fuse},                 {"layouts", pass_choose_layouts},
+    {"pack", pass_pack_operands},        {"memory", pass_plan_memory},
+};
+
+const char *plan_stage_name(int stage) {
+  return stage < COUNT_OF(stages) ? stages[stage].name : stage == COUNT_OF(stages) ? "emit" : NULL;
+}
+
+static Status run_passes(Program *program, const Target *target, int count) {
+  program->machine = (Machine){.compute_units = target->compute_units,
+                               .has_matrix_units = target->matrix_units != MATRIX_NONE};
+  for (int i = 0; i < count; i++)
+    stages[i].pass(program);
+  return program_verify(program);
+}
+
+static void list_copies(Program *program, Plan *plan) {
+  FOR_EACH (item, program->nodes) {
+    const Node *node = *item;
+    if (node->kind != NODE_COMPUTED && node->place.buffer == BUFFER_CONSTANTS)
+      PUSH(program->arena, plan->copies,
+           (ConstantCopy){node->elements, node->port, node->place.offset,
+                          layout_bytes(node->layout)});
+  }
+}
+
+/* Whether each element of `input` is read only by the work-item that then stores over it. */
+static bool overwrites_safely(const Kernel *kernel, const Store *store, const Node *input) {
+  const ExprList reads = kernel_collect(kernel, EXPR_READ);
+  bool is_safe = !input->is_constant && input->kind == NODE_INPUT &&
+                 dtype_info(input->type)->bits == dtype_info(store->node->type)->bits &&
+                 dtype_info(input->type)->bits >= 8 &&
+                 layout_bytes(input->layout) == layout_bytes(store->node->layout);
+  FOR_EACH (read, reads)
+    is_safe = is_safe && ((*read)->node != input || read_offset(*read) == store_offset(store));
+  return is_safe;
+}
+
+static void list_in_place_pairs(Program *program, Plan *plan) {
+  Table read_later = {0}, paired = {0};
+  for (int k = program->kernels.count - 1; k >= 0; k--) {
+    const Kernel *kernel = program->kernels.items[k];
+    const ExprList reads = kernel_collect(kernel, EXPR_READ);
+    FOR_EACH (store, kernel->stores)
+      FOR_EACH (read, reads) {
+        const Node *input = (*read)->node;
+        if (!store->node->is_output || table_get(&read_later, input) || table_get(&paired, input) ||
+            !overwrites_safely(kernel, store, input))
+          continue;
+        PUSH(program->arena, plan->in_place, (InPlacePair){input->port, store->node->port});
+        table_set(&paired, program->arena, input, store);
+      }
+    FOR_EACH (read, reads)
+      table_set(&read_later, program->arena, (*read)->node, kernel);
+  }
+}
+
+static void add_launches(Source *source, clgen_launch_mode mode) {
+  Program *program = source->program;
+  Plan *plan = source->plan;
+  VECTOR(Kernel *) executed = {0};
+  FOR_EACH (kernel, program->kernels)
+    if ((*kernel)->is_constant)
+      PUSH(program->arena, plan->preparation, source_add_kernel(source, *kernel));
+    else
+      PUSH(program->arena, executed, *kernel);
+  plan->kernel_count = executed.count;
+  for (int k = 0, count; k < executed.count; k += count) {
+    Kernel *const *next = executed.items + k;
+    count = mode == CLGEN_LAUNCH_TASKS ? tasks_fitting(next, executed.count - k) : 1;
+    PUSH(program->arena, plan->execution,
+         count > 1 ? tasks_add_launch(source, next, count) : source_add_kernel(source, *next));
+  }
+}
+
+Status plan_create(Program *program, const Target *target, clgen_launch_mode mode, Plan *plan) {
+  if (mode == CLGEN_LAUNCH_TASKS && !target->runs_tasks)
+    return UNSUPPORTED("launches of tasks are untested on this device, and could hang it");
+  TRY(run_passes(program, target, COUNT_OF(stages)));
+  *plan = (Plan){.program = program};
+  list_copies(program, plan);
+  list_in_place_pairs(program, plan);
+  FOR_EACH (fault, program->faults)
+    PUSH(program->arena, plan->faults, *fault);
+
+  Source source = {.plan = plan,
+                   .program = program,
+                   .target = target,
+                   .helpers.arena = program->arena,
+                   .code.arena = program->arena};
+  add_launches(&source, mode);
+  plan->source = source_text(&source);
+  plan->needs_patch = target->patched_architecture && strstr(plan->source, "//@ ");
+  return CLGEN_OK;
+}
+
+Status plan_inspect(Program *program, const Target *target, clgen_launch_mode mode,
+                    const char *stage, const char **text) {
+  for (int i = 0; i < COUNT_OF(stages); i++)
+    if (!strcmp(stage, stages[i].name)) {
+      TRY(run_passes(program, target, i + 1));
+      *text = program_text(program);
+      return CLGEN_OK;
+    }
+  if (strcmp(stage, plan_stage_name(COUNT_OF(stages))) != 0)
+    return INVALID("unknown stage \"%s\"", stage);
+  Plan plan;
+  TRY(plan_create(program, target, mode, &plan));
+  *text = plan.source;
+  return CLGEN_OK;
+}

@@ -1,0 +1,15 @@
+/* Several kernels as one launch, whose work-groups draw tiles from a counter.
+ *
+ * Tiles are numbered in an order in which they could run one by one, and a tile waits only for
+ * earlier ones. Those have been drawn by groups that are running, so the launch finishes however
+ * few of its groups are resident. */
+#ifndef CODEGEN_TASKS_H
+#define CODEGEN_TASKS_H
+
+#include "codegen/source.h"
+
+/* How many of the kernels, from the first on, fit one launch. */
+int tasks_fitting(Kernel *const *kernels, int count);
+Launch tasks_add_launch(Source *source, Kernel *const *kernels, int count);
+
+#endif
