@@ -21,11 +21,25 @@ libcompiler_la_SOURCES += ir/expr.h
 libcompiler_la_SOURCES += ir/expr.c
 libcompiler_la_SOURCES += ir/expr_walk.c
 libcompiler_la_SOURCES += ir/program.c ir/program.h
+libcompiler_la_SOURCES += ir/axes.c ir/axes.h
+libcompiler_la_SOURCES += ir/passes/canonicalize.c
+libcompiler_la_SOURCES += ir/passes/choose_layouts.c
+libcompiler_la_SOURCES += ir/passes/fuse.c
+libcompiler_la_SOURCES += ir/passes/group.c ir/passes/group.h
+libcompiler_la_SOURCES += ir/passes/mark_constants.c
+libcompiler_la_SOURCES += ir/passes/narrow_operands.c
+libcompiler_la_SOURCES += ir/passes/pack_operands.c
+libcompiler_la_SOURCES += ir/passes/passes.c ir/passes/passes.h
+libcompiler_la_SOURCES += ir/passes/plan_memory.c
+libcompiler_la_SOURCES += ir/passes/split_folds.c
 libcompiler_la_SOURCES += ir/program_text.c
 libcompiler_la_SOURCES += ir/program_verify.c
 
 libcompiler_la_SOURCES += codegen/plan.h
 libcompiler_la_SOURCES += codegen/target.c codegen/target.h
+libcompiler_la_SOURCES += codegen/plan.c
+libcompiler_la_SOURCES += codegen/source.c codegen/source.h
+libcompiler_la_SOURCES += codegen/tasks.c codegen/tasks.h
 
 lib_LTLIBRARIES = libclgen.la
 include_HEADERS = include/clgen.h

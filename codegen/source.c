@@ -10,8 +10,8 @@ enum { LINE_WIDTH = 100, OPS_IN_A_NAME = 4, STATE_ALIGNMENT = 128 };
 typedef VECTOR(const char *) Strings;
 
 /* "head(a, b, c)", wrapped under the first item. */
-static const char *wrapped_list(Arena *arena, int indent, const char *head, const char *const *items,
-                                int count) {
+static const char *wrapped_list(Arena *arena, int indent, const char *head,
+                                const char *const *items, int count) {
   Text text = {.arena = arena};
   text_add(&text, "%s(", head);
   const int hang = indent + 4;
@@ -58,10 +58,10 @@ static void add_helper(Source *source, const char *definition) {
 static void add_helpers(Source *source, const TileFunction *tile) {
   Arena *arena = source->program->arena;
   FOR_EACH (function, tile->emitter->functions)
-    add_helper(source, formatted(arena, "static inline %s %s(%s) {\n  return %s;\n}\n",
-                                 emit_value_type((*function)->result),
-                                 emit_function_name(arena, *function), (*function)->parameters,
-                                 (*function)->formula));
+    add_helper(source,
+               formatted(arena, "static inline %s %s(%s) {\n  return %s;\n}\n",
+                         emit_value_type((*function)->result), emit_function_name(arena, *function),
+                         (*function)->parameters, (*function)->formula));
   FOR_EACH (definition, tile->definitions)
     add_helper(source, *definition);
 }
@@ -215,8 +215,8 @@ void entry_add_extents(const Source *source, Entry *entry, uint64_t slots) {
 void source_add_entry(Source *source, Entry *entry, const char *stem, int64_t local_bytes,
                       const char *body) {
   Arena *arena = source->program->arena;
-  const char *attribute = formatted(
-      arena, "kernel __attribute__((reqd_work_group_size(%d, 1, 1)))", entry->launch.threads);
+  const char *attribute = formatted(arena, "kernel __attribute__((reqd_work_group_size(%d, 1, 1)))",
+                                    entry->launch.threads);
   if (local_bytes)
     body = formatted(arena, "  local uint4 scratch[%" PRId64 "] __attribute__((aligned(128)));\n%s",
                      ceil_div(local_bytes, 16), body);
