@@ -279,6 +279,14 @@ const clgen_compiled_info *clgen_compiled_describe(const clgen_compiled *compile
 /* The OpenCL C of every kernel. */
 const char *clgen_compiled_source(const clgen_compiled *compiled);
 
+/* Saves the built kernels, so that an application can ship with no cold start. */
+clgen_status clgen_compiled_save(const clgen_compiled *compiled, const char *path);
+/* clgen_compile, with the kernels taken from such a file. One that was saved for another device,
+ * driver, partition or options is refused as unsupported. The file is code: load only your own. */
+clgen_status clgen_compiled_load(clgen_device *device, const clgen_partition *partition,
+                                 const clgen_compile_options *options, const char *path,
+                                 clgen_compiled **compiled);
+
 /* The name of each stage of compiling, in order, and NULL after the last. */
 const char *clgen_stage_name(size_t stage);
 /* The partition as text, as it stands after a stage. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "src/disk_cache.h"
 
 #define SOURCE_OPTIONS "-cl-std=CL1.2 -w"
 
@@ -13,8 +14,7 @@ static const char *source_options(const clgen_device *device) {
                                  : SOURCE_OPTIONS;
 }
 
-static ProgramKey program_key(const clgen_device *device, const char *source,
-                              const char *architecture) {
+ProgramLabel build_label(const clgen_device *device, const char *source, const char *architecture) {
   const char *const parts[] = {source,
                                architecture ? architecture : "",
                                source_options(device),
@@ -24,7 +24,10 @@ static ProgramKey program_key(const clgen_device *device, const char *source,
   XXH128_hash_t hashes[COUNT_OF(parts)];
   for (int i = 0; i < COUNT_OF(parts); i++)
     hashes[i] = XXH3_128bits(parts[i], strlen(parts[i]));
-  return XXH3_128bits(hashes, sizeof hashes);
+  ProgramLabel label = {.key = XXH3_128bits(hashes, sizeof hashes)};
+  snprintf(label.built_for, sizeof label.built_for, "%s, driver %s, target %s", device->info.name,
+           device->info.driver, device->target.name);
+  return label;
 }
 
 /* Logs the compiler's words, and after a failure adds its first error to the message. */
@@ -70,7 +73,7 @@ static Status from_source(const clgen_device *device, const char *source, cl_pro
   return finish(device, made, source_options(device), program);
 }
 
-static Status from_binary(const clgen_device *device, const Binary *binary, cl_program *program) {
+Status build_from_binary(const clgen_device *device, const Binary *binary, cl_program *program) {
   cl_int code;
   const unsigned char *bytes = (const unsigned char *)binary->bytes;
   cl_program made = clCreateProgramWithBinary(device->context, 1, &device->id, &binary->size,
@@ -81,7 +84,7 @@ static Status from_binary(const clgen_device *device, const Binary *binary, cl_p
 
 /* A program has a binary for each device of its context. Only ours was built, so only it has a
  * size. */
-static Status read_binary(cl_program program, Binary *binary) {
+Status build_read_binary(cl_program program, Binary *binary) {
   enum { MAX_DEVICES = 256 };
   size_t sizes[MAX_DEVICES] = {0}, sizes_bytes = 0, ours = 0;
   char *places[MAX_DEVICES] = {0};
@@ -130,23 +133,23 @@ static Status from_patched_source(const clgen_device *device, const char *source
                                   const char *architecture, Binary *ptx, cl_program *program) {
   cl_program unpatched;
   TRY(from_source(device, source, &unpatched));
-  const Status status = read_binary(unpatched, ptx);
+  const Status status = build_read_binary(unpatched, ptx);
   clReleaseProgram(unpatched);
   TRY(status);
   TRY(build_patch_ptx(ptx, architecture));
-  return from_binary(device, ptx, program);
+  return build_from_binary(device, ptx, program);
 }
 
-static Status build_and_store(const clgen_device *device, ProgramKey key, const char *source,
-                              const char *architecture, cl_program *program) {
-  Binary binary = {0};
-  const Status status = architecture
-                            ? from_patched_source(device, source, architecture, &binary, program)
-                            : from_source(device, source, program);
+static Status build_and_store(const clgen_device *device, const ProgramLabel *label,
+                              const char *source, const char *architecture, cl_program *program) {
+  ProgramFile entry = {.label = *label};
+  const Status status =
+      architecture ? from_patched_source(device, source, architecture, &entry.binary, program)
+                   : from_source(device, source, program);
   if (status == CLGEN_OK && disk_cache_is_writable() &&
-      (binary.bytes || read_binary(*program, &binary) == CLGEN_OK))
-    disk_cache_store(key, &binary);
-  free(binary.bytes);
+      (architecture || build_read_binary(*program, &entry.binary) == CLGEN_OK))
+    disk_cache_store(&entry);
+  free(entry.binary.bytes);
   return status;
 }
 
@@ -154,20 +157,21 @@ static bool load_from_disk(const clgen_device *device, ProgramKey key, cl_progra
   Binary binary;
   if (!disk_cache_load(key, &binary))
     return false;
-  const Status status = from_binary(device, &binary, program);
+  const Status status = build_from_binary(device, &binary, program);
   free(binary.bytes);
   return status == CLGEN_OK;
 }
 
 Status build_program(clgen_device *device, const char *source, const char *architecture,
                      cl_program *program) {
-  const ProgramKey key = program_key(device, source, architecture);
+  const ProgramLabel label = build_label(device, source, architecture);
+  const ProgramKey key = label.key;
   *program = program_cache_find(&device->programs, key);
   if (*program)
     return CLGEN_OK;
   const bool is_cached = load_from_disk(device, key, program);
   if (!is_cached)
-    TRY(build_and_store(device, key, source, architecture, program));
+    TRY(build_and_store(device, &label, source, architecture, program));
   library_log("%s a program of %zu bytes of source", is_cached ? "loaded" : "built",
               strlen(source));
   program_cache_add(&device->programs, key, *program);

@@ -67,15 +67,6 @@ static Status describe(const Job *job) {
   return CLGEN_OK;
 }
 
-static Status generate(void *context) {
-  const Job *job = context;
-  clgen_compiled *compiled = job->compiled;
-  Program *program;
-  TRY(lower(job, &program));
-  TRY(plan_create(program, &compiled->target, job->options.launch_mode, &compiled->plan));
-  return describe(job);
-}
-
 static Status check_size(const clgen_device *device, const char *what, int64_t bytes) {
   if ((uint64_t)bytes <= device->max_buffer_bytes)
     return CLGEN_OK;
@@ -84,8 +75,7 @@ static Status check_size(const clgen_device *device, const char *what, int64_t b
                      what, bytes, (uint64_t)device->max_buffer_bytes);
 }
 
-static Status check_sizes(void *context) {
-  clgen_compiled *compiled = context;
+static Status check_sizes(clgen_compiled *compiled) {
   const Program *program = compiled->plan.program;
   FOR_EACH (port, program->ports) {
     if (port->node->layout)
@@ -95,6 +85,37 @@ static Status check_sizes(void *context) {
   TRY(check_size(compiled->device, "the store of prepared constants", program->constant_bytes));
   return check_size(compiled->device, "the scratch memory",
                     max64(program->scratch_bytes, program->preparation_scratch_bytes));
+}
+
+static Status generate(void *context) {
+  const Job *job = context;
+  clgen_compiled *compiled = job->compiled;
+  Program *program;
+  TRY(lower(job, &program));
+  TRY(plan_create(program, &compiled->target, job->options.launch_mode, &compiled->plan));
+  TRY(describe(job));
+  return compiled->device ? check_sizes(compiled) : CLGEN_OK;
+}
+
+Status compiled_create(clgen_device *device, const Target *target, const clgen_partition *partition,
+                       const clgen_compile_options *options, clgen_compiled **compiled) {
+  Job job;
+  TRY(job_start(&job, partition, options, target));
+  job.compiled->device = device ? device_retain(device) : NULL;
+  const Status status = arena_guard(&job.compiled->arena, generate, &job);
+  if (status == CLGEN_OK)
+    *compiled = job.compiled;
+  else
+    clgen_compiled_destroy(job.compiled);
+  return status;
+}
+
+bool compiled_has_launches(const clgen_compiled *compiled) {
+  return compiled->plan.preparation.count || compiled->plan.execution.count;
+}
+
+const char *compiled_architecture(const clgen_compiled *compiled) {
+  return compiled->plan.needs_patch ? compiled->target.patched_architecture : NULL;
 }
 
 /* Lowers `*limit` to the work-group size that each kernel can have, where it asks for more. */
@@ -117,11 +138,9 @@ static Status limit_threads(const clgen_compiled *compiled, const LaunchList *la
 /* `*limit` stays as it is if every kernel can run. */
 static Status build(clgen_compiled *compiled, size_t *limit) {
   const Plan *plan = &compiled->plan;
-  TRY(arena_guard(&compiled->arena, check_sizes, compiled));
-  if (!plan->preparation.count && !plan->execution.count)
+  if (!compiled_has_launches(compiled))
     return CLGEN_OK;
-  TRY(build_program(compiled->device, plan->source,
-                    plan->needs_patch ? compiled->target.patched_architecture : NULL,
+  TRY(build_program(compiled->device, plan->source, compiled_architecture(compiled),
                     &compiled->program));
   /* NVIDIA's driver answers 256 for every kernel, though larger groups work. */
   if (compiled->device->compute_capability)
@@ -130,37 +149,27 @@ static Status build(clgen_compiled *compiled, size_t *limit) {
   return limit_threads(compiled, &plan->execution, limit);
 }
 
-/* `device` may be NULL. Starts again with smaller work-groups until the kernels fit. */
-static Status compile(clgen_device *device, Target target, const clgen_partition *partition,
-                      const clgen_compile_options *options, clgen_compiled **compiled) {
-  for (;;) {
-    Job job;
+clgen_status clgen_compile(clgen_device *device, const clgen_partition *partition,
+                           const clgen_compile_options *options, clgen_compiled **compiled) {
+  REQUIRE(compiled);
+  *compiled = NULL;
+  REQUIRE(device);
+  for (Target target = device->target;;) {
+    clgen_compiled *made;
     size_t limit = SIZE_MAX;
-    TRY(job_start(&job, partition, options, &target));
-    Status status = arena_guard(&job.compiled->arena, generate, &job);
-    if (status == CLGEN_OK && device) {
-      job.compiled->device = device_retain(device);
-      status = build(job.compiled, &limit);
-    }
+    TRY(compiled_create(device, &target, partition, options, &made));
+    const Status status = build(made, &limit);
     if (status == CLGEN_OK && limit == SIZE_MAX) {
-      *compiled = job.compiled;
+      *compiled = made;
       return CLGEN_OK;
     }
-    clgen_compiled_destroy(job.compiled);
+    clgen_compiled_destroy(made);
     TRY(status);
     if (!limit || limit >= (size_t)target.max_threads)
       return UNSUPPORTED("a kernel needs a work-group larger than the device's %zu", limit);
     target.max_threads = (int)floor_power_of_two((int64_t)limit);
     library_log("compiling again for work-groups of at most %d", target.max_threads);
   }
-}
-
-clgen_status clgen_compile(clgen_device *device, const clgen_partition *partition,
-                           const clgen_compile_options *options, clgen_compiled **compiled) {
-  REQUIRE(compiled);
-  *compiled = NULL;
-  REQUIRE(device);
-  return compile(device, device->target, partition, options, compiled);
 }
 
 clgen_status clgen_compile_for_target(const char *target, const clgen_partition *partition,
@@ -171,7 +180,7 @@ clgen_status clgen_compile_for_target(const char *target, const clgen_partition 
   REQUIRE(target);
   Target typical;
   TRY(target_named(target, &typical));
-  return compile(NULL, typical, partition, options, compiled);
+  return compiled_create(NULL, &typical, partition, options, compiled);
 }
 
 clgen_compiled *compiled_retain(clgen_compiled *compiled) {

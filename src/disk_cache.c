@@ -1,11 +1,12 @@
-/* An entry is a file named after its key, which holds the binary and then a checksum. Files appear
- * by renaming, so processes need no lock. */
+/* An entry is a program file named after its key. Files appear by renaming, so processes need no
+ * lock. */
 #include "src/disk_cache.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -13,7 +14,6 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "src/file.h"
 #include "src/library.h"
 
 #define ENTRY_SUFFIX ".clgen-program"
@@ -65,21 +65,6 @@ static bool name_entry(const char *folder, ProgramKey key, char path[PATH_MAX]) 
                   key.low64) < PATH_MAX;
 }
 
-/* Seeded with the key, so that an entry under another's name counts as damaged. */
-static XXH128_hash_t checksum(ProgramKey key, const Binary *binary) {
-  return XXH3_128bits_withSeed(binary->bytes, binary->size, key.low64);
-}
-
-static bool take_checksum(ProgramKey key, Binary *binary) {
-  XXH128_hash_t stored;
-  if (binary->size <= sizeof stored)
-    return false;
-  binary->size -= sizeof stored;
-  memcpy(&stored, binary->bytes + binary->size, sizeof stored);
-  binary->bytes[binary->size] = 0;
-  return XXH128_isEqual(stored, checksum(key, binary));
-}
-
 bool disk_cache_is_writable(void) {
   char folder[PATH_MAX];
   return open_folder(folder) && !access(folder, W_OK);
@@ -90,16 +75,16 @@ bool disk_cache_load(ProgramKey key, Binary *binary) {
   struct stat about;
   if (!open_folder(folder) || !name_entry(folder, key, path) || lstat(path, &about))
     return false;
-  Binary entry = {0};
-  if (S_ISREG(about.st_mode) && is_own(&about) &&
-      file_read(path, DISK_CACHE_MAX_BYTES, &entry.bytes, &entry.size) == CLGEN_OK &&
-      take_checksum(key, &entry)) {
-    utimensat(AT_FDCWD, path, NULL, 0);
-    *binary = entry;
-    return true;
+  ProgramFile entry;
+  if (S_ISREG(about.st_mode) && is_own(&about) && program_file_read(path, &entry) == CLGEN_OK) {
+    if (XXH128_isEqual(entry.label.key, key)) {
+      utimensat(AT_FDCWD, path, NULL, 0);
+      *binary = entry.binary;
+      return true;
+    }
+    free(entry.binary.bytes);
   }
   library_log("dropping the damaged cache entry %s", path);
-  free(entry.bytes);
   unlink(path);
   return false;
 }
@@ -156,24 +141,11 @@ static void trim(const char *folder) {
   closedir(sweep.folder);
 }
 
-typedef struct {
-  const Binary *binary;
-  XXH128_hash_t checksum;
-} Contents;
-
-static Status write_entry(FILE *stream, const void *context) {
-  const Contents *contents = context;
-  fwrite(contents->binary->bytes, 1, contents->binary->size, stream);
-  fwrite(&contents->checksum, sizeof contents->checksum, 1, stream);
-  return CLGEN_OK;
-}
-
-void disk_cache_store(ProgramKey key, const Binary *binary) {
+void disk_cache_store(const ProgramFile *entry) {
   char folder[PATH_MAX], path[PATH_MAX];
-  if (!open_folder(folder) || !name_entry(folder, key, path))
+  if (!open_folder(folder) || !name_entry(folder, entry->label.key, path))
     return;
-  const Contents contents = {binary, checksum(key, binary)};
-  if (file_replace_with(path, S_IRUSR | S_IWUSR, write_entry, &contents) != CLGEN_OK)
+  if (program_file_write(path, S_IRUSR | S_IWUSR, entry) != CLGEN_OK)
     library_log("not caching: %s", clgen_last_error());
   trim(folder);
 }
