@@ -17,6 +17,24 @@ libcompiler_la_SOURCES += base/text.c base/text.h
 
 libcompiler_la_SOURCES += layout/index.h
 
+libcompiler_la_SOURCES += ir/graph.c ir/graph.h
+libcompiler_la_SOURCES += ir/lower.c
+libcompiler_la_SOURCES += ir/partition.c ir/partition.h
+libcompiler_la_SOURCES += ir/shapes.c
+libcompiler_la_SOURCES += ir/tensor.c ir/tensor.h
+libcompiler_la_SOURCES += ir/ops/build.c ir/ops/build.h
+libcompiler_la_SOURCES += ir/ops/op.c ir/ops/op.h
+libcompiler_la_SOURCES += ir/ops/window.c ir/ops/window.h
+libcompiler_la_SOURCES += ir/ops/contraction.c
+libcompiler_la_SOURCES += ir/ops/elementwise.c
+libcompiler_la_SOURCES += ir/ops/indexing.c
+libcompiler_la_SOURCES += ir/ops/movement.c
+libcompiler_la_SOURCES += ir/ops/normalization.c
+libcompiler_la_SOURCES += ir/ops/pooling.c
+libcompiler_la_SOURCES += ir/ops/quantization.c
+libcompiler_la_SOURCES += ir/ops/reduction.c
+libcompiler_la_SOURCES += ir/ops/resampling.c
+
 libcompiler_la_SOURCES += ir/expr.h
 libcompiler_la_SOURCES += ir/expr.c
 libcompiler_la_SOURCES += ir/expr_walk.c
@@ -66,6 +84,9 @@ libclgen_la_SOURCES += src/runner.c src/runner.h
 libclgen_la_SOURCES += src/saved.c
 libclgen_la_SOURCES += src/stream.c
 libclgen_la_SOURCES += src/file.c src/file.h
+libclgen_la_SOURCES += src/graph.c
+libclgen_la_SOURCES += src/graph_json.h src/graph_read.c src/graph_write.c
+libclgen_la_SOURCES += src/tensor.c
 libclgen_la_SOURCES += src/safetensors.c
 
 # The tools use the public API alone.
