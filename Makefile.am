@@ -58,6 +58,31 @@ libcompiler_la_SOURCES += codegen/target.c codegen/target.h
 libcompiler_la_SOURCES += codegen/plan.c
 libcompiler_la_SOURCES += codegen/source.c codegen/source.h
 libcompiler_la_SOURCES += codegen/tasks.c codegen/tasks.h
+libcompiler_la_SOURCES += codegen/templates.c codegen/templates.h
+libcompiler_la_SOURCES += codegen/emit.c codegen/emit.h codegen/emit_state.h
+libcompiler_la_SOURCES += codegen/emit_loops.c
+libcompiler_la_SOURCES += codegen/emit_names.c
+libcompiler_la_SOURCES += codegen/emit_values.c
+libcompiler_la_SOURCES += codegen/emit_vectors.c
+libcompiler_la_SOURCES += codegen/access.c codegen/access.h
+libcompiler_la_SOURCES += codegen/sweep.c codegen/sweep.h
+libcompiler_la_SOURCES += codegen/schedule_pointwise.c
+libcompiler_la_SOURCES += codegen/schedule_reduction.c
+
+# The OpenCL C that kernels draw on, which codegen/templates.c embeds.
+cl_templates =
+cl_templates += $(srcdir)/cl_templates/math.cl
+cl_templates += $(srcdir)/cl_templates/nvidia.cl
+cl_templates += $(srcdir)/cl_templates/nvidia_f8.cl
+cl_templates += $(srcdir)/cl_templates/portable.cl
+
+dist_noinst_DATA = $(cl_templates) cl_templates/embed.awk
+MOSTLYCLEANFILES = cl_templates/embedded.inc
+embedding_object = codegen/templates.lo
+$(embedding_object): cl_templates/embedded.inc
+cl_templates/embedded.inc: $(srcdir)/cl_templates/embed.awk $(cl_templates) Makefile
+	$(AM_V_GEN)$(MKDIR_P) cl_templates && \
+	$(AWK) -f $(srcdir)/cl_templates/embed.awk $(cl_templates) >$@.part && mv $@.part $@
 
 lib_LTLIBRARIES = libclgen.la
 include_HEADERS = include/clgen.h include/clgen_opencl.h

@@ -21,6 +21,7 @@ typedef struct {
   VECTOR(Parameter) parameters;       /* in order of first use */
   uint64_t extent_slots;              /* the run-time extents used, by their variables' names */
   VECTOR(const Function *) functions; /* called as emit_function_name() */
+  bool reports_faults;                /* whether the body needs `global uint *faults` */
   struct EmitterState *state;
 } Emitter;
 
@@ -56,11 +57,16 @@ typedef enum { LOOP_PLAIN, LOOP_UNROLLED, LOOP_ROLLED } LoopStyle;
 /* Opens a loop from 0 to count - 1, or for a count of 1 a scope with no braces. */
 const Index *emit_loop(Emitter *e, const char *stem, const Index *count, LoopStyle style);
 const Index *emit_unrolled(Emitter *e, const char *stem, int64_t count);
+/* Opens an unrolled loop over a declared variable, such as a lane, so that several loops can share
+ * one. For a constant it opens a scope with no braces. */
+void emit_each(Emitter *e, const Index *variable);
 
 /* OpenCL C for an index. Divisions and data in it are computed into variables first. */
 const char *emit_index(Emitter *e, const Index *index);
 /* Computes an index into a variable now, which later text uses. Returns `index`. */
 const Index *emit_named(Emitter *e, const char *stem, const Index *index);
+/* The same, but wherever this scope's text first needs the index. */
+const Index *emit_called(Emitter *e, const char *stem, const Index *index);
 
 /* ---- Values ---- */
 
@@ -82,14 +88,30 @@ void emit_bind(Emitter *e, const Expr *value, const char *text);
 const Index *emit_lane(Emitter *e, int width);
 /* Whether `offset` and `mask` allow vector accesses along the lane. */
 bool emit_is_vector(const Index *offset, const Index *mask, const Index *lane);
+/* How many lanes each access to elements of `type` then covers; 1 if they go one by one. */
+int emit_lanes_per_access(DType type, const Index *offset, const Index *mask, const Index *lane);
+/* Loads now what the values read, for each lane and each value of `step`, and keeps it in registers
+ * until the scope ends. `step` is a constant, or a declared variable for emit_each. */
+void emit_fetch(Emitter *e, const Expr *const *values, int count, const Index *step,
+                const Index *lane);
+/* Does all the work on a value that comes before a loop over the lane: vector loads, loops, and
+ * what no lane changes. Within emit_each(lane), emit_value then does the rest. */
+void emit_prepare(Emitter *e, const Expr *value, const Index *lane);
 /* Computes a value for each lane, and gives the name of an array of them. The value is then bound
  * to "array[lane]"; a schedule binds its accumulators in the same way. */
 const char *emit_lanes(Emitter *e, const Expr *value, const Index *lane);
 /* The same, converted to `type` and packed into an array of uint, whose name it gives. A plain
  * read of that type moves as it is. */
 const char *emit_packed(Emitter *e, const Expr *value, DType type, const Index *lane);
-/* Computes and writes the stores for each lane where `mask` holds, and guards their reads with
- * it. All reads come before any write, so a result may overwrite its source. */
+/* Computes and writes the stores for each lane where `mask` holds, and reads nothing where it does
+ * not. A lane's reads come before its writes, so a result may overwrite its source. */
 void emit_stores(Emitter *e, const Store *stores, int count, const Index *lane, const Index *mask);
+
+/* ---- Reductions ---- */
+
+/* Declares a reduction's running value for each lane, set to its identity, and gives its text. */
+const char *emit_accumulator(Emitter *e, const Expr *reduction, const Index *lane);
+/* Folds one more term into it. */
+void emit_accumulate(Emitter *e, const Expr *reduction, const char *accumulator, const char *term);
 
 #endif

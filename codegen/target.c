@@ -5,18 +5,18 @@
 #include "base/numbers.h"
 
 /* Each tier takes the list from its own file on. */
-static const char *const templates[] = {"sm_90a.cl",   "sm_80.cl", "nvidia.cl", "math.cl",
+static const char *const templates[] = {"sm_90a.cl", "nvidia_f8.cl", "sm_80.cl", "nvidia.cl", "math.cl",
                                         "portable.cl", "tasks.cl", NULL};
 
 static const Target targets[] = {
     {.name = "portable",
-     .templates = &templates[3],
+     .templates = &templates[4],
      .compute_units = 64,
      .max_threads = 256,
      .local_bytes = 32 << 10,
      .runs_tasks = true},
     {.name = "sm_80",
-     .templates = &templates[1],
+     .templates = &templates[2],
      .matrix_units = MATRIX_WARP,
      .shuffle_width = 32,
      .compute_units = 108,

@@ -16,6 +16,8 @@ enum {
   EXPR_MAX_ARGUMENTS = 6
 };
 
+#define BOUND_SLOTS ((UINT64_C(1) << SLOT_SCHEDULE) - (UINT64_C(1) << SLOT_BOUND))
+
 typedef struct Program Program;
 typedef struct Node Node;
 typedef struct Expr Expr;

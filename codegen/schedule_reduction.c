@@ -1,0 +1,369 @@
+/* Reductions over rows, and what is computed from them.
+ *
+ * A team of work-items shares a row. It makes one pass over the row for each generation of
+ * reductions (the mean, then the variance), and a last one for the stores. A row that fits stays in
+ * registers throughout. Lanes and neighbouring work-items follow memory: along the row where its
+ * elements are contiguous, and across rows where those are. */
+#include "base/numbers.h"
+#include "codegen/schedule.h"
+#include "codegen/sweep.h"
+
+enum {
+  USUAL_THREADS = 256,
+  USUAL_STEPS = 4,      /* items of a row for each work-item, and loads in flight */
+  RESIDENT_BYTES = 128, /* of a row, for each work-item */
+  MOST_RESIDENT_STEPS = 32,
+  SECTOR_BYTES = 32, /* the least that memory delivers */
+  LINE_BYTES = 128,
+  THREADS_FOR_EACH_UNIT = 1024, /* that keep memory busy */
+  EXCHANGE_RADIX = 8
+};
+
+typedef struct {
+  TileFunction *function;
+  Emitter *emitter;
+  ExprList folds; /* inner ones first */
+  Sweep rows, columns;
+  bool is_across, is_resident;
+  int team, teams, steps;
+
+  /* Variables of the body. */
+  const Index *thread, *member, *step, *row_lane, *column_lane, *lane;
+  const Index *row_mask;
+  Substitution at_row;
+} Reduction;
+
+static bool uses_columns(const Kernel *kernel, uint64_t slots) {
+  for (int d = kernel->row_rank; d < kernel->domain.rank; d++)
+    if (slots & shape_axis(&kernel->domain, d)->slots)
+      return true;
+  return false;
+}
+
+static void collect_fold(void *context, const Expr *part) {
+  Reduction *plan = context;
+  const Kernel *kernel = plan->function->kernel;
+  bool is_new = expr_is_fold(part) && !uses_columns(kernel, part->slots) &&
+                part->bound_count == kernel->domain.rank - kernel->row_rank &&
+                !(part->slots & BOUND_SLOTS);
+  for (int i = 0; is_new && i < part->bound_count; i++)
+    is_new = part->bound_extents[i] == kernel->domain.dims[kernel->row_rank + i];
+  FOR_EACH (known, plan->folds)
+    is_new &= *known != part;
+  if (is_new)
+    PUSH(part->program->arena, plan->folds, part);
+}
+
+/* A fold's term in the kernel's own axes, where its reads equal those of the stores. */
+static const Expr *term_of(const Kernel *kernel, const Expr *fold) {
+  Substitution along = {0};
+  for (int i = 0; i < fold->bound_count; i++)
+    substitution_set(&along, fold->bound_axes[i],
+                     shape_axis(&kernel->domain, kernel->row_rank + i));
+  return expr_substitute(expr_term(fold), &along);
+}
+
+static bool is_along_row(const Kernel *kernel, const Store *store) {
+  return uses_columns(kernel, store_offset(store)->slots);
+}
+
+/* ---- Choosing the shape ---- */
+
+static AccessList accesses_of(const Reduction *plan) {
+  const Kernel *kernel = plan->function->kernel;
+  Arena *arena = plan->emitter->program->arena;
+  ExprList values = {0};
+  FOR_EACH (fold, plan->folds)
+    PUSH(arena, values, term_of(kernel, *fold));
+  FOR_EACH (store, kernel->stores)
+    PUSH(arena, values, store->value);
+  const AccessList all = kernel_accesses(kernel, &values);
+  AccessList accesses = {0};
+  FOR_EACH (access, all)
+    if (!(access->element->slots & BOUND_SLOTS) || plan->folds.count == 0)
+      PUSH(arena, accesses, *access);
+  return accesses;
+}
+
+static int64_t least_step(const Axes *axes, const Index *offset) {
+  const int64_t step = axes->count ? axis_step(offset, axes->variables[axes->count - 1]) : 0;
+  return step ? step : INT64_MAX;
+}
+
+static void choose_sweeps(Reduction *plan, const AccessList *accesses) {
+  const Kernel *kernel = plan->function->kernel;
+  const Index *source = read_offset(heaviest_access(accesses, false)->element);
+  Axes rows = {0}, columns = {0};
+  for (int d = 0; d < kernel->domain.rank; d++)
+    axes_add(d < kernel->row_rank ? &rows : &columns, shape_axis(&kernel->domain, d),
+             kernel->domain.dims[d]);
+  axes_sort(&rows, source);
+  axes_sort(&columns, source);
+  const int width = sweep_natural_width(accesses);
+  plan->is_across = least_step(&rows, source) < least_step(&columns, source);
+  plan->rows = sweep_choose(&rows, accesses, plan->is_across ? width : 1, false);
+  plan->columns = sweep_choose(&columns, accesses, plan->is_across ? 1 : width, false);
+}
+
+/* What one item of the row takes in registers. */
+static int64_t item_bytes(const Reduction *plan, const AccessList *accesses) {
+  const int64_t width = (int64_t)plan->rows.width * plan->columns.width;
+  int64_t bytes = 0;
+  FOR_EACH (access, *accesses)
+    if (access->is_heavy && !access->is_store)
+      bytes += max64(width * access_bits(access) / 8, 4);
+  return max64(bytes, 4);
+}
+
+/* The team that gives each member its usual share, or a larger one if the chip would stay idle. */
+static int64_t wanted_team(const Reduction *plan, int64_t bytes, bool is_reread) {
+  const Target *target = plan->emitter->target;
+  const int64_t rows = plan->rows.items->max, columns = plan->columns.items->max;
+  const int64_t busy = (int64_t)target->compute_units * THREADS_FOR_EACH_UNIT;
+  if (target->is_cpu)
+    return 1;
+  const int64_t share = max64(USUAL_STEPS * PLACE_ALIGNMENT / bytes, 2);
+  int64_t team = ceil_power_of_two(ceil_div(columns, share));
+  if (!is_reread)
+    team = min64(team, plan->is_across ? 1 : USUAL_THREADS);
+  if (!plan->is_across)
+    team = max64(
+        team, min64(ceil_power_of_two(ceil_div(SECTOR_BYTES, bytes)), ceil_power_of_two(columns)));
+  while (team * rows < busy && 2 * team <= columns)
+    team *= 2;
+  return team;
+}
+
+static void choose_shape(Reduction *plan) {
+  TileFunction *function = plan->function;
+  const Target *target = plan->emitter->target;
+  const AccessList accesses = accesses_of(plan);
+  choose_sweeps(plan, &accesses);
+  bool is_reread = false;
+  FOR_EACH (store, function->kernel->stores)
+    is_reread |= is_along_row(function->kernel, store);
+  const int64_t bytes = item_bytes(plan, &accesses);
+  const int64_t rows = plan->rows.items->max;
+  const int64_t most = function->is_task ? function->threads : target->max_threads;
+  const int64_t fewest_teams =
+      plan->is_across ? min64(ceil_power_of_two(rows), max64(LINE_BYTES / 2 / bytes, 2)) : 1;
+  const int64_t largest_team = max64((most & -most) / fewest_teams, 1);
+  plan->team = (int)min64(wanted_team(plan, bytes, is_reread), largest_team);
+  if (!function->is_task) {
+    const int64_t teams = max64(ceil_power_of_two(rows / target->compute_units + 1) / 2, 1);
+    const int64_t usual = min64(USUAL_THREADS, plan->team * teams);
+    function->threads = (int)min64(most, max64(max64(usual, target->shuffle_width),
+                                               ceil_power_of_two(plan->team * fewest_teams)));
+  }
+  plan->teams = function->threads / plan->team;
+
+  const int64_t steps = ceil_div(plan->columns.items->max, plan->team);
+  plan->is_resident = steps <= min64(max64(RESIDENT_BYTES / bytes, 1), MOST_RESIDENT_STEPS);
+  plan->steps = (int)(plan->is_resident ? steps
+                      : target->is_cpu  ? 1
+                                        : max64(USUAL_STEPS * PLACE_ALIGNMENT / bytes, 1));
+}
+
+/* ---- Passes over the row ---- */
+
+typedef struct {
+  Substitution at;
+  const Index *mask; /* whether the item is in the row */
+} Pass;
+
+/* Items past the end of the row read its last one again, so that no load needs a mask. */
+static Pass open_pass(const Reduction *plan) {
+  Emitter *e = plan->emitter;
+  const Index *items = plan->columns.items;
+  const Index *step = plan->step;
+  if (!plan->is_resident) {
+    const Index *turns = index_ceil_over(items, (int64_t)plan->steps * plan->team);
+    step = index_mad(emit_loop(e, "turn", turns, LOOP_PLAIN), plan->steps, step);
+  }
+  const Index *number = index_mad(step, plan->team, plan->member);
+  Pass pass = {.mask = index_less(number, items)};
+  const Index *item = emit_called(e, "column", index_min(number, index_plus(items, -1)));
+  pass.at = plan->at_row;
+  sweep_locate(&plan->columns, item, plan->column_lane, &pass.at);
+  return pass;
+}
+
+static void close_pass(const Reduction *plan) {
+  if (!plan->is_resident)
+    emit_close(plan->emitter);
+}
+
+static void exchange_through_scratch(Reduction *plan, const Expr *fold, const char *accumulator,
+                                     int stride, int radix) {
+  Emitter *e = plan->emitter;
+  TileFunction *function = plan->function;
+  const char *type = emit_value_type(fold->type);
+  const char *partials = emit_name(e, "partials");
+  emit_line(e, "local %s *%s = (local %s *)scratch;", type, partials, type);
+  if (function->local_bytes)
+    emit_line(e, "barrier(CLK_LOCAL_MEM_FENCE);");
+  function->local_bytes =
+      max64(function->local_bytes,
+            dtype_bytes(fold->type, (int64_t)function->threads * plan->rows.width));
+  const Index *own = index_mad(plan->row_lane, function->threads, plan->thread);
+  emit_each(e, plan->row_lane);
+  emit_line(e, "%s[%s] = %s;", partials, emit_index(e, own), accumulator);
+  emit_close(e);
+  emit_line(e, "barrier(CLK_LOCAL_MEM_FENCE);");
+  const Index *first =
+      index_mad(index_modulo(index_over(plan->thread, stride), radix), -stride, own);
+  emit_each(e, plan->row_lane);
+  emit_line(e, "%s = %s[%s];", accumulator, partials, emit_index(e, first));
+  const Index *other = index_plus(emit_unrolled(e, "other", radix - 1), 1);
+  emit_accumulate(e, fold, accumulator,
+                  formatted(e->program->arena, "%s[%s]", partials,
+                            emit_index(e, index_mad(other, stride, first))));
+  emit_close(e);
+  emit_close(e);
+}
+
+/* Leaves the whole team with the same bits, whatever the timing. */
+static void combine_team(Reduction *plan, const Expr *fold, const char *accumulator) {
+  Emitter *e = plan->emitter;
+  int stride = plan->is_across ? plan->teams : 1;
+  const int end = stride * plan->team;
+  const int shuffled = (int)min64(end, e->target->shuffle_width);
+  if (stride < shuffled && stride == ceil_power_of_two(stride)) {
+    emit_line(e, "#pragma unroll");
+    emit_open(e, "for (int distance = %d; distance < %d; distance *= 2)", stride, shuffled);
+    emit_each(e, plan->row_lane);
+    emit_accumulate(e, fold, accumulator,
+                    formatted(e->program->arena, "exchange_%s(%s, distance)",
+                              emit_value_type(fold->type), accumulator));
+    emit_close(e);
+    emit_close(e);
+    stride = shuffled;
+  }
+  while (stride < end) {
+    const int radix = (int)min64(end / stride, EXCHANGE_RADIX);
+    exchange_through_scratch(plan, fold, accumulator, stride, radix);
+    stride *= radix;
+  }
+}
+
+static void emit_generation(Reduction *plan, const ExprList *folds) {
+  Emitter *e = plan->emitter;
+  Arena *arena = e->program->arena;
+  const char **accumulators = NEW_ARRAY(arena, const char *, folds->count);
+  const Expr **terms = NEW_ARRAY(arena, const Expr *, folds->count);
+  for (int i = 0; i < folds->count; i++)
+    accumulators[i] = emit_accumulator(e, folds->items[i], plan->row_lane);
+  const Pass pass = open_pass(plan);
+  for (int i = 0; i < folds->count; i++)
+    terms[i] = expr_substitute(term_of(plan->function->kernel, folds->items[i]), &pass.at);
+  emit_fetch(e, terms, folds->count, plan->step, plan->lane);
+  emit_each(e, plan->step);
+  emit_if(e, pass.mask);
+  for (int i = 0; i < folds->count; i++)
+    emit_prepare(e, terms[i], plan->lane);
+  emit_each(e, plan->lane);
+  for (int i = 0; i < folds->count; i++)
+    emit_accumulate(e, folds->items[i], accumulators[i], emit_value(e, terms[i]));
+  emit_close(e);
+  emit_close(e);
+  emit_close(e);
+  close_pass(plan);
+  for (int i = 0; i < folds->count; i++) {
+    combine_team(plan, folds->items[i], accumulators[i]);
+    emit_bind(e, expr_substitute(folds->items[i], &plan->at_row), accumulators[i]);
+  }
+}
+
+/* 0 for a fold that needs no other. The earlier ones' generations are known. */
+static int generation_of(const Reduction *plan, int number, const int *generations) {
+  ExprList inner = {0};
+  expr_collect(plan->folds.items[number], EXPR_REDUCE, &inner);
+  expr_collect(plan->folds.items[number], EXPR_CONTRACT, &inner);
+  int generation = 0;
+  for (int i = 0; i < number; i++)
+    FOR_EACH (fold, inner)
+      if (*fold == plan->folds.items[i])
+        generation = (int)max64(generation, generations[i] + 1);
+  return generation;
+}
+
+static void emit_folds(Reduction *plan) {
+  Arena *arena = plan->emitter->program->arena;
+  int *generations = NEW_ARRAY(arena, int, plan->folds.count);
+  for (int i = 0; i < plan->folds.count; i++)
+    generations[i] = generation_of(plan, i, generations);
+  for (int generation = 0;; generation++) {
+    ExprList folds = {0};
+    for (int i = 0; i < plan->folds.count; i++)
+      if (generations[i] == generation)
+        PUSH(arena, folds, plan->folds.items[i]);
+    if (!folds.count)
+      return;
+    emit_generation(plan, &folds);
+    emit_line(plan->emitter, "%s", "");
+  }
+}
+
+static void emit_results(const Reduction *plan, bool is_along) {
+  Emitter *e = plan->emitter;
+  const Kernel *kernel = plan->function->kernel;
+  Arena *arena = e->program->arena;
+  VECTOR(Store) stores = {0};
+  FOR_EACH (store, kernel->stores)
+    if (is_along_row(kernel, store) == is_along)
+      PUSH(arena, stores, *store);
+  if (!stores.count)
+    return;
+  const Pass pass = is_along ? open_pass(plan) : (Pass){plan->at_row, index_below(plan->member, 1)};
+  const Index *mask = index_and(plan->row_mask, pass.mask);
+  ExprList values = {0};
+  FOR_EACH (store, stores) {
+    *store = store_substitute(store, &pass.at);
+    PUSH(arena, values, store->value);
+  }
+  if (!is_along) {
+    emit_stores(e, stores.items, stores.count, plan->row_lane, mask);
+    return;
+  }
+  emit_fetch(e, values.items, values.count, plan->step, plan->lane);
+  emit_each(e, plan->step);
+  emit_stores(e, stores.items, stores.count, plan->lane, mask);
+  emit_close(e);
+  close_pass(plan);
+}
+
+/* Teams past the last row repeat it, so that everyone reaches the exchanges. */
+static void declare_variables(Reduction *plan) {
+  Emitter *e = plan->emitter;
+  const Index *tile = emit_declared(e, "tile", plan->function->tiles->max);
+  plan->thread = emit_variable(e, "thread", plan->function->threads, "get_local_id(0)");
+  const int inner = plan->is_across ? plan->teams : plan->team;
+  const Index *low = index_modulo(plan->thread, inner), *high = index_over(plan->thread, inner);
+  plan->member = emit_named(e, "member", plan->is_across ? high : low);
+  plan->step = emit_declared(e, "step", plan->steps);
+  plan->row_lane = emit_lane(e, plan->rows.width);
+  plan->column_lane = emit_lane(e, plan->columns.width);
+  plan->lane = plan->is_across ? plan->row_lane : plan->column_lane;
+  const Index *number =
+      index_mad(tile, plan->teams, emit_called(e, "team", plan->is_across ? low : high));
+  const Index *row = emit_called(e, "row", index_min(number, index_plus(plan->rows.items, -1)));
+  plan->row_mask = index_less(number, plan->rows.items);
+  sweep_locate(&plan->rows, row, plan->row_lane, &plan->at_row);
+}
+
+void schedule_reduction(TileFunction *function) {
+  Reduction plan = {.function = function, .emitter = function->emitter};
+  FOR_EACH (store, function->kernel->stores)
+    expr_visit(store->value, collect_fold, &plan);
+  choose_shape(&plan);
+  function->tiles = index_ceil_over(plan.rows.items, plan.teams);
+  function->summary = formatted(
+      plan.emitter->program->arena,
+      "reduction: %d rows to a group, each shared by %d work-items and %s; vectors of %d run %s",
+      plan.teams * plan.rows.width, plan.team, plan.is_resident ? "kept in registers" : "streamed",
+      plan.rows.width * plan.columns.width, plan.is_across ? "across rows" : "along the row");
+  declare_variables(&plan);
+  emit_folds(&plan);
+  emit_results(&plan, false);
+  emit_results(&plan, true);
+}
