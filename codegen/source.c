@@ -148,7 +148,7 @@ Callee source_add_function(Source *source, const Kernel *kernel, int task_thread
   static void (*const schedules[])(TileFunction *) = {
       [KERNEL_POINTWISE] = schedule_pointwise,
       [KERNEL_REDUCTION] = schedule_reduction,
-      [KERNEL_CONTRACTION] = schedule_pointwise,
+      [KERNEL_CONTRACTION] = schedule_contraction,
   };
   Arena *arena = source->program->arena;
   Callee callee = {.tile = {.kernel = kernel,

@@ -1,0 +1,166 @@
+/* wgmma, TMA and the barriers between them. Instructions behind the "//@" marker need target
+ * sm_90a, which no build option gives: the runtime uncovers them in the built PTX. */
+
+/* Orders this work-item's ordinary accesses to local memory before those of wgmma and TMA. */
+static inline void fence_async_proxy(void) {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+static inline void barriers_init(uint first, int count, int arrivals) {
+  for (int i = 0; i < count; i++)
+    asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(first + 8 * i), "r"(arrivals) : "memory");
+}
+
+static inline void barrier_arrive(uint address) {
+  asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(address) : "memory");
+}
+
+static inline void barrier_arrive_after_copies(uint address) {
+  asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(address) : "memory");
+}
+
+/* Arrives, and keeps the barrier waiting for this many bytes from TMA. */
+static inline void barrier_expect(uint address, int bytes) {
+  asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(address), "r"(bytes)
+               : "memory");
+}
+
+static inline void barrier_wait(uint address, uint phase) {
+  asm volatile("{.reg .pred done; RETRY: mbarrier.try_wait.parity.shared.b64 done, [%0], %1;"
+               " @!done bra RETRY;}" ::"r"(address), "r"(phase) : "memory");
+}
+
+/* Two warp groups hand the matrix units back and forth through named barriers 1 and 2. */
+static inline void wait_for_turn(int team) {
+  asm volatile("bar.sync %0, 256;" ::"r"(1 + team) : "memory");
+}
+
+static inline void pass_turn(int team) {
+  asm volatile("bar.arrive %0, 256;" ::"r"(1 + team) : "memory");
+}
+
+/* A 128-byte swizzle, 1,024 bytes from one group of 8 rows to the next, and the panels' spacing. */
+static inline ulong tile_descriptor(uint base, int offset, int panel_bytes) {
+  return upsample(1u << 30 | 1024 / 16, base / 16 + offset / 16 + (panel_bytes / 16 << 16));
+}
+
+static inline void wgmma_fence(void) {
+  asm volatile("//@ wgmma.fence.sync.aligned;" ::: "memory");
+}
+
+static inline void wgmma_commit(void) {
+  asm volatile("//@ wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+#define WGMMA_WAIT(pending) asm volatile("//@ wgmma.wait_group.sync.aligned " #pending ";" ::: "memory")
+
+/* Keeps the compiler from reading wgmma's results before the wait that precedes this. */
+static inline void settle_float(float *sums, int count) {
+#pragma unroll
+  for (int i = 0; i < count; i++)
+    asm volatile("" : "+f"(sums[i]));
+}
+
+static inline void settle_int(int *sums, int count) {
+#pragma unroll
+  for (int i = 0; i < count; i++)
+    asm volatile("" : "+r"(sums[i]));
+}
+
+/* A descriptor holds its tensor's address, so each group keeps its own from launch to launch, and
+ * after them the addresses that they were written for. */
+static inline global ulong *tensor_map_tag(global uchar *maps, int number) {
+  return (global ulong *)(maps + 4 * 128) + number;
+}
+
+static inline bool tensor_map_is_stale(global uchar *maps, int number, global const void *tensor) {
+  asm volatile("prefetch.tensormap [%0];" ::"l"(maps + 128 * number));
+  return *tensor_map_tag(maps, number) != (ulong)tensor;
+}
+
+/* The warp zeroes a draft in local memory. True for the one lane that then fills it in. */
+static inline bool tensor_map_begin(uint draft) {
+  const uint zero = 0;
+  store_local_4_bytes(draft + get_local_id(0) % 32 * 4, &zero);
+  sync_warp();
+  return get_local_id(0) % 32 == 0;
+}
+
+#define TENSOR_MAP_FIELD(draft, field, type, value, ...) \
+  asm volatile("//@ tensormap.replace.tile." field ".shared::cta.b1024." type " [%0], " value ";" \
+               ::"r"(draft), ##__VA_ARGS__ : "memory")
+
+/* `type` is 0, 1 or 2 for elements of 1, 2 or 4 bytes. Swizzle 3 is the one of 128 bytes. */
+#define TENSOR_MAP_SET(draft, tensor, last_dimension, type) \
+  TENSOR_MAP_FIELD(draft, "global_address", "b64", "%1", "l"(tensor)); \
+  TENSOR_MAP_FIELD(draft, "rank", "b32", #last_dimension); \
+  TENSOR_MAP_FIELD(draft, "elemtype", "b32", #type); \
+  TENSOR_MAP_FIELD(draft, "swizzle_mode", "b32", "3")
+
+#define TENSOR_MAP_DIMENSION(draft, dimension, extent, box, step) \
+  TENSOR_MAP_FIELD(draft, "global_dim", "b32", #dimension ", %1", "r"(extent)); \
+  TENSOR_MAP_FIELD(draft, "box_dim", "b32", #dimension ", " #box); \
+  TENSOR_MAP_FIELD(draft, "element_stride", "b32", #dimension ", " #step)
+
+#define TENSOR_MAP_STRIDE(draft, dimension, bytes) \
+  TENSOR_MAP_FIELD(draft, "global_stride", "b64", #dimension ", %1", "l"((ulong)(bytes)))
+
+static inline void tensor_map_publish(global uchar *maps, int number, global const void *tensor,
+                                      uint draft) {
+  sync_warp();
+  asm volatile("//@ tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu"
+               ".sync.aligned [%0], [%1], 128; fence.proxy.tensormap::generic.acquire.gpu [%0], 128;"
+               " cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;"
+               ::"l"(maps + 128 * number), "r"(draft) : "memory");
+  if (get_local_id(0) % 32 == 0)
+    *tensor_map_tag(maps, number) = (ulong)tensor;
+}
+
+#define LOAD_BOX(rank, coordinates, ...) \
+  asm volatile("cp.async.bulk.tensor." rank ".shared::cluster.global.mbarrier::complete_tx::bytes" \
+               " [%1], [%0, {" coordinates "}], [%2];" \
+               ::"l"(map), "r"(address), "r"(done), __VA_ARGS__ : "memory")
+
+#define STORE_BOX(rank, coordinates, ...) \
+  asm volatile("cp.async.bulk.tensor." rank ".global.shared::cta.bulk_group" \
+               " [%0, {" coordinates "}], [%1]; cp.async.bulk.commit_group;" \
+               ::"l"(map), "r"(address), __VA_ARGS__ : "memory")
+
+#define WAIT_FOR_BOX_READS(pending) \
+  asm volatile("cp.async.bulk.wait_group.read " #pending ";" ::: "memory")
+
+static inline void load_box_2d(global const uchar *map, uint address, uint done, int x, int y) {
+  LOAD_BOX("2d", "%3, %4", "r"(x), "r"(y));
+}
+
+static inline void load_box_3d(global const uchar *map, uint address, uint done,
+                               int x, int y, int z) {
+  LOAD_BOX("3d", "%3, %4, %5", "r"(x), "r"(y), "r"(z));
+}
+
+static inline void load_box_4d(global const uchar *map, uint address, uint done,
+                               int w, int x, int y, int z) {
+  LOAD_BOX("4d", "%3, %4, %5, %6", "r"(w), "r"(x), "r"(y), "r"(z));
+}
+
+static inline void load_box_5d(global const uchar *map, uint address, uint done,
+                               int v, int w, int x, int y, int z) {
+  LOAD_BOX("5d", "%3, %4, %5, %6, %7", "r"(v), "r"(w), "r"(x), "r"(y), "r"(z));
+}
+
+static inline void store_box_2d(global const uchar *map, uint address, int x, int y) {
+  STORE_BOX("2d", "%2, %3", "r"(x), "r"(y));
+}
+
+static inline void store_box_3d(global const uchar *map, uint address, int x, int y, int z) {
+  STORE_BOX("3d", "%2, %3, %4", "r"(x), "r"(y), "r"(z));
+}
+
+static inline void store_box_4d(global const uchar *map, uint address, int w, int x, int y, int z) {
+  STORE_BOX("4d", "%2, %3, %4, %5", "r"(w), "r"(x), "r"(y), "r"(z));
+}
+
+static inline void store_box_5d(global const uchar *map, uint address,
+                                int v, int w, int x, int y, int z) {
+  STORE_BOX("5d", "%2, %3, %4, %5, %6", "r"(v), "r"(w), "r"(x), "r"(y), "r"(z));
+}
