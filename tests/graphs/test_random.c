@@ -1,0 +1,88 @@
+/* Random graphs give the reference's results, fused and unfused.
+ *
+ * CLGEN_TEST_SEEDS=FIRST-LAST picks the graphs. One that fails is printed, and saved as
+ * seed-N.json in the working directory. CLGEN_TEST_GRAPH runs a graph's text instead, which is
+ * the way to cut a failure down. */
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "base/text.h"
+#include "tests/graphs/random_graph.h"
+#include "tests/support/suite.h"
+
+typedef struct {
+  Arena arena;
+  int seed;
+  Trial trial;
+  clgen_graph *graph;
+} Sample;
+
+static Status run_both_ways(void *context) {
+  Sample *sample = context;
+  Trial *trial = &sample->trial;
+  *trial = random_trial(&sample->arena, (uint64_t)sample->seed);
+  trial->save_as = formatted(&sample->arena, "seed-%d.json", sample->seed);
+  Outcome outcome;
+  TRY(trial_run(trial, &outcome));
+  trial->policy = CLGEN_POLICY_DEBUG;
+  return trial_run(trial, &outcome);
+}
+
+static Status generate_for_targets(void *context) {
+  static const char *const TARGETS[] = {"portable", "sm_80", "sm_90a"};
+  Sample *sample = context;
+  sample->trial = random_trial(&sample->arena, (uint64_t)sample->seed);
+  Model model = {.arena = &sample->arena};
+  model_add(&model, sample->trial.graph);
+  TRY(clgen_graph_create(&sample->graph));
+  TRY(model_describe(&model, sample->graph));
+  const clgen_partition *partitions;
+  size_t count;
+  TRY(clgen_graph_partition(sample->graph, CLGEN_POLICY_FUSION, &partitions, &count));
+  const clgen_compile_options options = {.launch_mode = sample->trial.launch_mode};
+  for (size_t i = 0; i < count * COUNT_OF(TARGETS); i++) {
+    clgen_compiled *compiled;
+    TRY(clgen_compile_for_target(TARGETS[i / count], &partitions[i % count], &options, &compiled));
+    clgen_compiled_destroy(compiled);
+  }
+  return CLGEN_OK;
+}
+
+static void assert_sample(int seed, Status (*check)(void *sample)) {
+  Sample sample = {.seed = seed, .trial = {.graph = ""}};
+  const Status status = arena_guard(&sample.arena, check, &sample);
+  clgen_graph_destroy(sample.graph);
+  ck_assert_msg(status == CLGEN_OK, "seed %d%s: %s\n%.2500s", seed,
+                sample.trial.launch_mode ? ", as tasks" : "", clgen_last_error(),
+                sample.trial.graph);
+  arena_free(&sample.arena);
+}
+
+START_TEST(results_match_the_reference) {
+  assert_sample(_i, run_both_ways);
+}
+END_TEST
+
+START_TEST(every_target_generates_code) {
+  assert_sample(_i, generate_for_targets);
+}
+END_TEST
+
+START_TEST(given_graph_matches_the_reference) {
+  assert_fused_and_unfused((Trial){.graph = getenv("CLGEN_TEST_GRAPH")});
+}
+END_TEST
+
+void add_tests(TCase *tests) {
+  char *seeds = getenv("CLGEN_TEST_SEEDS");
+  if (getenv("CLGEN_TEST_GRAPH")) {
+    tcase_add_test(tests, given_graph_matches_the_reference);
+  } else if (seeds) {
+    const int first = (int)strtol(seeds, &seeds, 10);
+    const int last = *seeds ? (int)strtol(seeds + 1, NULL, 10) : first;
+    tcase_add_loop_test(tests, results_match_the_reference, first, last + 1);
+  } else {
+    tcase_add_loop_test(tests, results_match_the_reference, 0, 5);
+    tcase_add_loop_test(tests, every_target_generates_code, 0, 200);
+  }
+}
