@@ -35,7 +35,8 @@ static bool one_in(Generator *g, int count) {
   ((const char *[]){__VA_ARGS__})[below(g, COUNT_OF(((const char *[]){__VA_ARGS__})))]
 
 static int64_t random_size(Generator *g, int64_t most) {
-  static const int64_t SIZES[] = {1, 2, 3, 4, 5, 7, 8, 12, 16, 17, 24, 31, 32, 40, 64, 65, 72, 128, 136};
+  static const int64_t SIZES[] = {1,  2,  3,  4,  5,  7,  8,  12,  16, 17,
+                                  24, 31, 32, 40, 64, 65, 72, 128, 136};
   int count = COUNT_OF(SIZES);
   while (count > 1 && SIZES[count - 1] > most)
     count--;
@@ -104,7 +105,7 @@ static void say_vector(Generator *g, const char *type, int64_t size) {
 
 /* A new input, or an earlier tensor with these sizes. */
 static void say_operand(Generator *g, Sizes sizes) {
-  FOR_EACH(item, g->pool) {
+  FOR_EACH (item, g->pool) {
     const Sizes other = (*item)->values.sizes;
     if (other.rank == sizes.rank && !strcmp(clgen_dtype_name((*item)->description.type), g->type) &&
         !memcmp(other.dims, sizes.dims, (size_t)sizes.rank * sizeof *sizes.dims) && one_in(g, 2)) {
@@ -276,7 +277,8 @@ static void layer_norm(Generator *g) {
 
 static void channel_norm(Generator *g) {
   const bool grouped = one_in(g, 2);
-  SAY(g, " %s %s epsilon=0.01", grouped ? "GroupNorm keep_stats=false" : "BatchNormInference", g->x);
+  SAY(g, " %s %s epsilon=0.01", grouped ? "GroupNorm keep_stats=false" : "BatchNormInference",
+      g->x);
   const int64_t channels = g->sizes.dims[say_data_format(g, one_in(g, 2))];
   if (grouped)
     SAY(g, " groups=%" PRId64, gcd64(channels, 1 + below(g, 8)));
@@ -410,11 +412,11 @@ typedef struct {
 } Move;
 
 static const Move MOVES[] = {
-    {unary, 8, 0},      {binary, 10, 0},      {broadcast, 2, 0},  {selection, 1, 1},
-    {cast, 2, 0},       {requantize, 3, 0},   {transpose, 5, 2},  {reshape, 6, 1},
-    {concat, 3, 1},     {reduce, 5, 1},       {softmax, 3, 1},    {layer_norm, 3, 2},
-    {channel_norm, 2, 3}, {matmul, 10, 2},    {attention, 3, 2},  {convolution, 9, 3},
-    {pool, 3, 3},       {interpolate, 1, 3},
+    {unary, 8, 0},        {binary, 10, 0},     {broadcast, 2, 0}, {selection, 1, 1},
+    {cast, 2, 0},         {requantize, 3, 0},  {transpose, 5, 2}, {reshape, 6, 1},
+    {concat, 3, 1},       {reduce, 5, 1},      {softmax, 3, 1},   {layer_norm, 3, 2},
+    {channel_norm, 2, 3}, {matmul, 10, 2},     {attention, 3, 2}, {convolution, 9, 3},
+    {pool, 3, 3},         {interpolate, 1, 3},
 };
 
 /* ---- Growing ---- */

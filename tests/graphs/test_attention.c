@@ -54,12 +54,14 @@ START_TEST(masked_rows_tiles_and_tails) {
 END_TEST
 
 START_TEST(backward) {
-  assert_trial((Trial){
-      "q = [1,2,24,16]; k = [1,2,40,16]; v = [1,2,40,16]; d = [1,2,24,16];"
-      "MatMul q k transpose_b=true >f32; Subtract _ f32[1,2,24,1]:range=3,5 >f32; p = Exp _ >f32;"
-      "TypeCast p; MatMul _ d transpose_a=true; MatMul d v transpose_b=true >f32;"
-      "SoftMaxBackward _ p axis=-1 >f32; e = TypeCast _; MatMul e k; MatMul e q transpose_a=true",
-      CLGEN_F16});
+  assert_trial(
+      (Trial){.graph = "q = [1,2,24,16]; k = [1,2,40,16]; v = [1,2,40,16]; d = [1,2,24,16];"
+                       "MatMul q k transpose_b=true >f32; Subtract _ f32[1,2,24,1]:range=3,5 >f32; "
+                       "p = Exp _ >f32;"
+                       "TypeCast p; MatMul _ d transpose_a=true; MatMul d v transpose_b=true >f32;"
+                       "SoftMaxBackward _ p axis=-1 >f32; e = TypeCast _; MatMul e k; MatMul e q "
+                       "transpose_a=true",
+              .type = CLGEN_F16});
 }
 END_TEST
 

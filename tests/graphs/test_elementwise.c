@@ -6,10 +6,12 @@
 
 static const GraphCase UNARY[] = {
     {.graph = "x = " WIDE "; Abs x; Clamp x min=-1.5 max=2.25; Elu x alpha=0.75; Exp x; GELU x;"
-     "GELU x mode=gelu_tanh; HardSigmoid x alpha=0.25 beta=0.375; HardSwish x"},
-    {.graph = "x = " WIDE "; LeakyReLU x alpha=0.125; Mish x; ReLU x; Round x; Sigmoid x; SoftPlus x;"
-     "SoftPlus x beta=-2.5; Square x; Tanh x"},
-    {.graph = "x = " POSITIVE "; Log x; Reciprocal x; Sqrt x; Pow x beta=-1.5; Pow " WIDE " beta=3.0"},
+              "GELU x mode=gelu_tanh; HardSigmoid x alpha=0.25 beta=0.375; HardSwish x"},
+    {.graph =
+         "x = " WIDE "; LeakyReLU x alpha=0.125; Mish x; ReLU x; Round x; Sigmoid x; SoftPlus x;"
+         "SoftPlus x beta=-2.5; Square x; Tanh x"},
+    {.graph =
+         "x = " POSITIVE "; Log x; Reciprocal x; Sqrt x; Pow x beta=-1.5; Pow " WIDE " beta=3.0"},
     {"Exp [5,1031]; Multiply _ [1031]; Tanh _; Subtract [5,1] _; Abs _; Sqrt _", .kernels = 1},
     {"GELU [517,1024]:range=-4,4", .kernels = 1, .thorough = true},
 };
@@ -17,8 +19,8 @@ GRAPH_TEST(unary, UNARY)
 
 static const GraphCase BINARY[] = {
     {.graph = "a = [4,5,6]; b = [4,5,6]:range=0.25,2; Add a b auto_broadcast=none; Subtract a b;"
-     "Multiply a b; Divide a b; Maximum a b; Minimum a b; SquaredDifference a b;"
-     "GreaterEqual a b >boolean"},
+              "Multiply a b; Divide a b; Maximum a b; Minimum a b; SquaredDifference a b;"
+              "GreaterEqual a b >boolean"},
     {"Add [4,1,6] [5,1]; Subtract [6] _; Multiply _ [1]; Maximum [2,1,1,1] _", .kernels = 1},
     {"Add [7,16] f32[16] >f32; Multiply _ f16[7,1] >bf16", .kernels = 1},
     {"Multiply [9,8] f32[]:scalar; Add _ []:scalar; Divide _ s32[]:scalar:range=2,9", .kernels = 1},
@@ -26,22 +28,24 @@ static const GraphCase BINARY[] = {
     {"GreaterEqual [6,7] [7] >boolean; Select _ [6,1] [3,6,7]", .kernels = 1},
     {"Select boolean[5,8] [5,8] []:scalar", .kernels = 1},
     {.graph = "x = [2,3,4,5]; PReLU x [5]; PReLU x [3] data_format=NCX; PReLU x [3,1,5];"
-     "PReLU x [5] data_format=NCX per_channel_broadcast=false"},
+              "PReLU x [5] data_format=NCX per_channel_broadcast=false"},
     {.graph = "a = s32[5,9]; b = s32[9]; Add a b >s32; Subtract a b >s32; Maximum a b >s32"},
 };
 GRAPH_TEST(binary, BINARY)
 
 static const GraphCase GRADIENTS[] = {
-    {.graph = "x = " WIDE "; d = [3,37]; AbsBackward x d; GELUBackward x d; GELUBackward x d mode=gelu_tanh;"
-     "HardSigmoidBackward x d alpha=0.25 beta=0.375; HardSwishBackward x d; MishBackward x d;"
-     "SoftPlusBackward x d beta=1.5"},
+    {.graph =
+         "x = " WIDE
+         "; d = [3,37]; AbsBackward x d; GELUBackward x d; GELUBackward x d mode=gelu_tanh;"
+         "HardSigmoidBackward x d alpha=0.25 beta=0.375; HardSwishBackward x d; MishBackward x d;"
+         "SoftPlusBackward x d beta=1.5"},
     {.graph = "x = " WIDE "; d = [3,37]; ClampBackward x d min=-1.5 max=2.25 use_dst=false;"
-     "EluBackward x d alpha=0.75 use_dst=false; ReLUBackward x d use_dst=false;"
-     "SigmoidBackward x d use_dst=false; TanhBackward x d use_dst=false;"
-     "SqrtBackward " POSITIVE " d use_dst=false"},
+              "EluBackward x d alpha=0.75 use_dst=false; ReLUBackward x d use_dst=false;"
+              "SigmoidBackward x d use_dst=false; TanhBackward x d use_dst=false;"
+              "SqrtBackward " POSITIVE " d use_dst=false"},
     {.graph = "y = [3,37]:range=-0.7,0.9; p = [3,37]:range=0.1,0.9; d = [3,37]; ReLUBackward y d;"
-     "ClampBackward y d min=-0.3 max=0.6; EluBackward y d alpha=0.75; TanhBackward y d;"
-     "SigmoidBackward p d; SqrtBackward p d"},
+              "ClampBackward y d min=-0.3 max=0.6; EluBackward y d alpha=0.75; TanhBackward y d;"
+              "SigmoidBackward p d; SqrtBackward p d"},
     {.graph = "PReLUBackward [2,3,4,5] [5] [2,3,4,5] > >"},
     {"PReLUBackward [2,3,4,5] [1,3,1,5] [2,3,4,5] data_format=NCX > >", .thorough = true},
 };
@@ -59,8 +63,9 @@ static const GraphCase MOVES[] = {
     {"Reorder [2,35,5,9] >:order=acdb", .kernels = 1},
     {"Reorder [2,19,3,5] >:format=aBcd16b", .kernels = 1},
     {"Reorder [18,10,3]:format=ABc4b16a2b >:order=cba:gap=1", .kernels = 1},
-    {.graph = "x = f32[7,33]:range=-300,300; TypeCast x >f16; TypeCast x >bf16; TypeCast f16[9] >f32;"
-     "TypeCast bf16[9] >f32"},
+    {.graph =
+         "x = f32[7,33]:range=-300,300; TypeCast x >f16; TypeCast x >bf16; TypeCast f16[9] >f32;"
+         "TypeCast bf16[9] >f32"},
     {"Concat [2,3,5] [2,1,5]:order=cab [2,6,5] axis=1", .kernels = 1},
     {.graph = "a = ReLU [4,8]; b = MatMul [4,16] [16,24]; Concat a b a axis=-1; Tanh _"},
     {"x = [2,3,5]; rows = GenIndex x axis=1 >s32; GenIndex x axis=-1 >s32;"
@@ -77,7 +82,7 @@ static const GraphCase DEGENERATE[] = {
     {"Add [] []; Exp _; Multiply _ [3]", .kernels = 1},
     {"StaticReshape [1,1] shape=[] special_zero=false; ReLU _", .kernels = 1},
     {.graph = "Add [0,5] [5]; SoftMax _; StaticTranspose _ order=[1,0]; MatMul [0,4] [4,3];"
-     "Convolution [0,5,5,2] [3,3,2,4]; LayerNorm [0,6] [6] [6] keep_stats=false"},
+              "Convolution [0,5,5,2] [3,3,2,4]; LayerNorm [0,6] [6] [6] keep_stats=false"},
     {.graph = "MatMul [3,0] [0,5] [5]; ReduceSum [4,0] axes=[1]; Concat [2,0] [2,3] axis=1"},
 };
 GRAPH_TEST(empty_and_scalar_tensors, DEGENERATE)

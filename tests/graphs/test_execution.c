@@ -47,7 +47,8 @@ static const Trial ROW_COUNTS[] = {
     {.graph = "Add [300?,40] [40]; SoftMax _", .type = CLGEN_F32},
     {.graph = "SoftMax [3,300?]; ReduceMean [300?,8] axes=[0]", .type = CLGEN_F32},
     {.graph = "Convolution [300?,3,3,8] [3,3,8,8]:constant pads=[1,1]", .type = CLGEN_F16},
-    {.graph = "MatMul [2,8,32] [2,300?,32] transpose_b=true >f32; SoftMax _ axis=-1; MatMul _ [2,300?,32]",
+    {.graph = "MatMul [2,8,32] [2,300?,32] transpose_b=true >f32; SoftMax _ axis=-1; MatMul _ "
+              "[2,300?,32]",
      .type = CLGEN_F16},
 };
 
@@ -62,7 +63,8 @@ END_TEST
 
 START_TEST(constants_and_host_scalars_change_with_no_rebuild) {
   const Outcome outcome = assert_trial(
-      (Trial){.graph = "MatMul [24,40] [40,32]:constant [32]:constant; Multiply _ f32[]:scalar", .type = CLGEN_BF16,
+      (Trial){.graph = "MatMul [24,40] [40,32]:constant [32]:constant; Multiply _ f32[]:scalar",
+              .type = CLGEN_BF16,
               .rounds = {{.seed = 1}, {.seed = 2}, {.seed = 1}, {.seed = 2}}});
   ck_assert_uint_ge(outcome.constant_bytes, (size_t)40 * 32 * 2);
 }

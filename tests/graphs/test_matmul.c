@@ -71,7 +71,8 @@ GRAPH_TEST(fusions, FUSIONS)
 static const clgen_fpmath_mode RELAXED[] = {CLGEN_FPMATH_TF32, CLGEN_FPMATH_F16, CLGEN_FPMATH_BF16};
 
 START_TEST(relaxed_math_stays_within_its_type) {
-  assert_trial((Trial){.graph = "MatMul [136,72] [72,80]", .type = CLGEN_F32, .fpmath_mode = RELAXED[_i]});
+  assert_trial(
+      (Trial){.graph = "MatMul [136,72] [72,80]", .type = CLGEN_F32, .fpmath_mode = RELAXED[_i]});
 }
 END_TEST
 

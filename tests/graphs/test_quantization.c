@@ -5,17 +5,19 @@
 
 static const GraphCase CONVERSIONS[] = {
     {.graph = "x = f32[5,3,17]:range=-9,9; Quantize x scales=[0.05] zps=[3] >s8;"
-     "Quantize x qtype=per_channel scales=[0.1,0.2,0.05] zps=[100,0,200] >u8"},
+              "Quantize x qtype=per_channel scales=[0.1,0.2,0.05] zps=[100,0,200] >u8"},
     {.graph = "Dequantize u8[4,9,2] qtype=per_channel axis=-1 scales=[0.1,0.3] zps=[128,7] >f32;"
-     "Dequantize s8[33] scales=[0.25] >f32"},
+              "Dequantize s8[33] scales=[0.25] >f32"},
     {.graph = "x = f32[7,33]:range=-600,600; Quantize x scales=[0.7] >f8_e4m3;"
-     "Quantize x scales=[0.01] >f8_e5m2"},
+              "Quantize x scales=[0.01] >f8_e5m2"},
     {.graph = "Dequantize f8_e4m3[99]:range=-9,9 scales=[0.5] >f32;"
-     "Dequantize f8_e5m2[99] scales=[3.0] >f32"},
+              "Dequantize f8_e5m2[99] scales=[3.0] >f32"},
     {.graph = "DynamicQuantize f32[6,10]" SCALES("10") "s32[10]:range=-9,9 qtype=per_channel >s8"},
-    {.graph = "DynamicDequantize s4[6,10]" SCALES("1") "; DynamicDequantize u4[8,6]:order=ba" SCALES(
-        "2,6") "u4[2,6] qtype=per_group group_shape=[4,1]"},
-    {.graph = "x = f32[6,10]:range=-9,9; Quantize x scales=[0.9] >s4; Quantize x scales=[0.9] zps=[8] >u4"},
+    {.graph =
+         "DynamicDequantize s4[6,10]" SCALES("1") "; DynamicDequantize u4[8,6]:order=ba" SCALES(
+             "2,6") "u4[2,6] qtype=per_group group_shape=[4,1]"},
+    {.graph = "x = f32[6,10]:range=-9,9; Quantize x scales=[0.9] >s4; Quantize x scales=[0.9] "
+              "zps=[8] >u4"},
 };
 GRAPH_TEST(conversions, CONVERSIONS)
 

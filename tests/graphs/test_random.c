@@ -34,11 +34,9 @@ static Status generate_for_targets(void *context) {
   sample->trial = random_trial(&sample->arena, (uint64_t)sample->seed);
   Model model = {.arena = &sample->arena};
   model_add(&model, sample->trial.graph);
-  TRY(clgen_graph_create(&sample->graph));
-  TRY(model_describe(&model, sample->graph));
   const clgen_partition *partitions;
   size_t count;
-  TRY(clgen_graph_partition(sample->graph, CLGEN_POLICY_FUSION, &partitions, &count));
+  TRY(model_partition(&model, CLGEN_POLICY_FUSION, &sample->graph, &partitions, &count));
   const clgen_compile_options options = {.launch_mode = sample->trial.launch_mode};
   for (size_t i = 0; i < count * COUNT_OF(TARGETS); i++) {
     clgen_compiled *compiled;

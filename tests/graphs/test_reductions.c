@@ -18,7 +18,8 @@ static const GraphCase SOFTMAX[] = {
     {"SoftMax [3,10,17]:gap=2 >:order=cab", .kernels = 1},
     {"Multiply [2,5,64] f32[]:scalar; Add _ [64]; SoftMax _ axis=-1 > >f32", .kernels = 1},
     {"LogSoftmax [4,1500]:range=-8,8", .kernels = 1},
-    {.graph = "d = [5,40]; SoftMaxBackward d [5,40]:range=0,0.1; LogSoftmaxBackward d [5,40]:range=-6,-1"},
+    {.graph = "d = [5,40]; SoftMaxBackward d [5,40]:range=0,0.1; LogSoftmaxBackward d "
+              "[5,40]:range=-6,-1"},
     {"SoftMax [3,50257]:range=-9,9 >f32; SoftMax [1000,1024]; SoftMax [700,40] axis=0",
      .thorough = true},
 };
@@ -32,17 +33,18 @@ static const GraphCase NORMS[] = {
      .kernels = 1},
     {"y = Add [6,128] [6,128]; End y; RMSNorm y f32[128]; Multiply _ [6,1]", .kernels = 1},
     {.graph = "GroupNorm [2,4,5,12] f32[12] f32[12] groups=3 > >f32 >f32"},
-    {.graph = "y = GroupNorm [2,8,15] f32[8] f32[8] groups=2 data_format=NCX keep_stats=false; Sigmoid y;"
-     "Multiply y _"},
+    {.graph = "y = GroupNorm [2,8,15] f32[8] f32[8] groups=2 data_format=NCX keep_stats=false; "
+              "Sigmoid y;"
+              "Multiply y _"},
     {"BatchNormInference [2,6,5] f32[6] f32[6] f32[6]" VARIANCE("6") "epsilon=0.001 "
                                                                      "data_format=NCX",
      .kernels = 1},
     {.graph = "BatchNormForwardTraining [3,4,5,6] f32[6]" VARIANCE(
-        "6") "f32[6] f32[6] epsilon=0.001 "
-             "momentum=0.75 > >f32 >f32 >f32 >f32"},
+         "6") "f32[6] f32[6] epsilon=0.001 "
+              "momentum=0.75 > >f32 >f32 >f32 >f32"},
     {.graph = "BatchNormTrainingBackward [3,6,7] [3,6,7] f32[6]" VARIANCE(
-        "6") "f32[6] epsilon=0.001 "
-             "data_format=NCX > >f32 >f32"},
+         "6") "f32[6] epsilon=0.001 "
+              "data_format=NCX > >f32 >f32"},
     {.graph = "LayerNormBackward [9,40] [9,40] f32[9]" VARIANCE("9") "f32[40] f32[40] > >f32 >f32"},
     {"LayerNorm [300,768] f32[768] f32[768] keep_stats=false; RMSNorm [3,16400] f32[16400];"
      "GroupNorm [2,32,32,64] f32[64] f32[64] groups=8 keep_stats=false",

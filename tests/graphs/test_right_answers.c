@@ -56,7 +56,8 @@ START_TEST(offered_sharing_is_safe) {
 END_TEST
 
 START_TEST(op_names_stay_text) {
-  assert_trial((Trial){.graph = "MatMul [4,8] [8,4]; ReLU _", .type = CLGEN_F32,
+  assert_trial((Trial){.graph = "MatMul [4,8] [8,4]; ReLU _",
+                       .type = CLGEN_F32,
                        .op_name = "a \"b\" */ %s%n\n#error \\\n/* ?\?/"});
 }
 END_TEST

@@ -66,12 +66,15 @@ static const GraphCase FUSIONS[] = {
 GRAPH_TEST(fusions, FUSIONS)
 
 static const GraphCase TRANSPOSED_AND_BACKWARD[] = {
-    {.graph = "ConvTranspose [2,4,5,8] [3,3,6,8] [6] strides=[2,2] pads=[1,0] output_padding=[1,0]"},
-    {.graph = "ConvTranspose [1,6,7] [6,4,3] data_format=NCX weights_format=IOX groups=2 strides=[3] "
-     "dilations=[2] auto_pad=SAME_UPPER"},
-    {.graph = "ConvolutionBackwardData [2,4,4,8] [3,3,5,8] strides=[2,2] pads=[1,1] dst_shape=[2,8,7,5]"},
+    {.graph =
+         "ConvTranspose [2,4,5,8] [3,3,6,8] [6] strides=[2,2] pads=[1,0] output_padding=[1,0]"},
+    {.graph =
+         "ConvTranspose [1,6,7] [6,4,3] data_format=NCX weights_format=IOX groups=2 strides=[3] "
+         "dilations=[2] auto_pad=SAME_UPPER"},
+    {.graph = "ConvolutionBackwardData [2,4,4,8] [3,3,5,8] strides=[2,2] pads=[1,1] "
+              "dst_shape=[2,8,7,5]"},
     {.graph = "ConvolutionBackwardWeights [2,6,8,7] [2,4,4,4]" NCX
-     "groups=2 strides=[2,2] pads=[1,1] weights_shape=[4,3,3,3]"},
+              "groups=2 strides=[2,2] pads=[1,1] weights_shape=[4,3,3,3]"},
     {.graph = "ConvTransposeBackwardData [2,9,6] [3,6,8] strides=[2]"},
     {.graph = "ConvTransposeBackwardWeights [2,4,8] [2,9,6] strides=[2] weights_shape=[3,6,8]"},
     {"x = [2,14,14,64]; d = [2,14,14,72];"
@@ -87,14 +90,14 @@ GRAPH_TEST(transposed_and_backward, TRANSPOSED_AND_BACKWARD)
 static const GraphCase POOLING[] = {
     {"MaxPool [2,9,10,8] kernel=[3,3] strides=[2,2] pads=[1,1]; ReLU _", .kernels = 1},
     {.graph = "MaxPool [1,3,11,8] kernel=[2,3] strides=[2,2] dilations=[2,1] rounding_type=ceil "
-     "data_format=NCX"},
+              "data_format=NCX"},
     {.graph = "AvgPool [2,7,7,5] kernel=[3,2] strides=[2,1] pads=[1,1] exclude_pad=true"},
     {.graph = "AvgPool [2,4,9] kernel=[4] strides=[2] auto_pad=SAME_LOWER exclude_pad=false "
-     "data_format=NCX"},
+              "data_format=NCX"},
     {.graph = "MaxPoolBackward [2,7,7,4]:values=1,3,3,2,0,3,1 [2,4,4,4] kernel=[3,3] strides=[2,2] "
-     "pads=[1,1]"},
+              "pads=[1,1]"},
     {.graph = "AvgPoolBackward [2,4,4,4] kernel=[3,3] strides=[2,2] pads=[1,1] exclude_pad=true "
-     "src_shape=[2,7,7,4]"},
+              "src_shape=[2,7,7,4]"},
     {"MaxPool [2,56,56,64] kernel=[3,3] strides=[2,2] pads=[1,1];"
      "AvgPool [4,7,7,520] kernel=[7,7] exclude_pad=false; MaxPool [1,5,6,7,8] kernel=[2,2,3]",
      .thorough = true},
@@ -104,7 +107,8 @@ GRAPH_TEST(pooling, POOLING)
 static const GraphCase INTERPOLATION[] = {
     {"Interpolate [2,4,6,3] mode=nearest sizes=[7,4]; Add _ [3]", .kernels = 1},
     {.graph = "Interpolate [1,3,5,4] mode=bilinear scales=[2.0,1.5] data_format=NCX"},
-    {.graph = "Interpolate [2,5,4] mode=linear sizes=[12] coordinate_transformation_mode=align_corners"},
+    {.graph =
+         "Interpolate [2,5,4] mode=linear sizes=[12] coordinate_transformation_mode=align_corners"},
     {.graph = "InterpolateBackward [1,4,5,3] [1,7,3,3] mode=bilinear sizes=[7,3]"},
     {"InterpolateBackward [1,2,3,4,5] [1,2,6,3,8] mode=nearest sizes=[6,3,8] data_format=NCX;"
      "Interpolate [1,3,4,5,8] mode=trilinear sizes=[5,3,9]",

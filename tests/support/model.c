@@ -130,8 +130,9 @@ static ModelTensor *add_input(Model *model, const char *word) {
     sizes.dims[sizes.rank++] = integer_of(*dim);
   ModelTensor *input = add_tensor(model, word, sizes, false);
   for (int axis = 0; axis < dims.count; axis++) {
-    input->description.extents[axis] = strchr(dims.items[axis], '?') != NULL;
-    if (input->description.extents[axis] && model->extent)
+    const bool varies = strchr(dims.items[axis], '?') != NULL;
+    input->description.extents[axis] = varies && !model->hides_extent;
+    if (varies && model->extent)
       sizes.dims[axis] = model->extent;
   }
   input->statement = word;
@@ -252,20 +253,21 @@ void model_add(Model *model, const char *text) {
     const int first = words.count > 2 && !strcmp(words.items[1], "=") ? 2 : 0;
     if (!words.count)
       continue;
-    model->latest = strchr(words.items[first], '[')
-                        ? add_input(model, words.items[first])
-                        : add_op(model, *statement + strspn(*statement, " \n"), words.items + first,
-                                 words.count - first);
+    model->latest = words.count == first + 1 ? operand(model, words.items[first])
+                                             : add_op(model, *statement + strspn(*statement, " \n"),
+                                                      words.items + first, words.count - first);
     if (first)
       model->latest->name = words.items[0];
   }
 }
 
-Status model_describe(const Model *model, clgen_graph *graph) {
-  TRY(clgen_graph_set_fpmath_mode(graph, model->fpmath_mode, false));
+Status model_partition(const Model *model, clgen_policy policy, clgen_graph **graph,
+                       const clgen_partition **partitions, size_t *count) {
+  TRY(clgen_graph_create(graph));
+  TRY(clgen_graph_set_fpmath_mode(*graph, model->fpmath_mode, false));
   FOR_EACH (op, model->ops)
-    TRY(clgen_graph_add(graph, op));
-  return CLGEN_OK;
+    TRY(clgen_graph_add(*graph, op));
+  return clgen_graph_partition(*graph, policy, partitions, count);
 }
 
 double model_looseness(const ModelTensor *tensor) {

@@ -3,7 +3,7 @@
  *   x = [2,8,8,16]; Convolution x [3,3,16,16]:constant pads=[1,1]; ReLU _; Add _ x >f32:gap=3
  *
  * Statements end at ';' and words at spaces. `name =` names a statement's first result, and `_` is
- * that of the statement before. A statement is one new input, or an op's kind followed by:
+ * that of the statement before. A statement is one tensor, or an op's kind followed by:
  *
  *   name, _       an earlier tensor
  *   s8[2,3]       a new input. With no type it has the model's. In [64?,3] the first dimension is
@@ -44,6 +44,7 @@ typedef struct {
   clgen_fpmath_mode fpmath_mode;
   uint64_t seed;
   int64_t extent;                /* the value of the run-time extent; 0 for its bound */
+  bool hides_extent;             /* from the library, which sees the bound as a fixed size */
   VECTOR(ModelTensor *) tensors; /* by id */
   VECTOR(clgen_op) ops;
   ModelTensor *latest;
@@ -51,8 +52,10 @@ typedef struct {
 
 /* Parses and evaluates more statements. */
 void model_add(Model *model, const char *text);
-/* Adds the ops to a graph, each named after its statement. */
-Status model_describe(const Model *model, clgen_graph *graph);
+/* Creates a graph of the ops, each named after its statement. The caller destroys it, even after
+ * a failure. */
+Status model_partition(const Model *model, clgen_policy policy, clgen_graph **graph,
+                       const clgen_partition **partitions, size_t *count);
 /* The tensor's error bounds as a share of its values. Near 1, a wrong result could pass. */
 double model_looseness(const ModelTensor *tensor);
 

@@ -88,11 +88,9 @@ static Status compile(Run *run) {
   if (run->trial->op_name)
     FOR_EACH (op, run->model.ops)
       op->name = run->trial->op_name;
-  TRY(clgen_graph_create(&run->graph));
-  TRY(model_describe(&run->model, run->graph));
   const clgen_partition *partitions;
   size_t count;
-  TRY(clgen_graph_partition(run->graph, run->trial->policy, &partitions, &count));
+  TRY(model_partition(&run->model, run->trial->policy, &run->graph, &partitions, &count));
   for (size_t i = 0; i < count; i++)
     TRY(compile_partition(run, &partitions[i]));
   return CLGEN_OK;
