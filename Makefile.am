@@ -174,6 +174,7 @@ check_PROGRAMS += tests/graphs/test_attention
 check_PROGRAMS += tests/graphs/test_elementwise
 check_PROGRAMS += tests/graphs/test_execution
 check_PROGRAMS += tests/graphs/test_huge
+check_PROGRAMS += tests/graphs/test_locale
 check_PROGRAMS += tests/graphs/test_matmul
 check_PROGRAMS += tests/graphs/test_quantization
 check_PROGRAMS += tests/graphs/test_random
@@ -181,3 +182,9 @@ check_PROGRAMS += tests/graphs/test_reductions
 check_PROGRAMS += tests/graphs/test_right_answers
 check_PROGRAMS += tests/graphs/test_spatial
 TESTS = $(check_PROGRAMS)
+
+check_DATA = tests/locales/de_DE/LC_NUMERIC
+tests/locales/de_DE/LC_NUMERIC:
+	$(AM_V_GEN)$(MKDIR_P) tests/locales && localedef -i de_DE -f ISO-8859-1 tests/locales/de_DE
+clean-local:
+	rm -rf tests/locales

@@ -7,7 +7,7 @@
 
 #define MAGIC "clgen program"
 
-enum { VERSION = 1, MAX_FILE_BYTES = 1 << 30 };
+enum { FORMAT_VERSION = 1, MAX_FILE_BYTES = 1 << 30 };
 
 /* The binary follows. Numbers are in the host's byte order. */
 typedef struct {
@@ -29,8 +29,8 @@ static Status take_header(const char *path, ProgramFile *file) {
   if (binary->size < sizeof header || memcmp(binary->bytes, MAGIC, sizeof MAGIC) != 0)
     return INVALID("%s is not a saved partition", path);
   memcpy(&header, binary->bytes, sizeof header);
-  if (header.version != VERSION)
-    return UNSUPPORTED("%s is in a format other than version %d", path, VERSION);
+  if (header.version != FORMAT_VERSION)
+    return UNSUPPORTED("%s is in a format other than version %d", path, FORMAT_VERSION);
   binary->size -= sizeof header;
   memmove(binary->bytes, binary->bytes + sizeof header, binary->size + 1);
   file->label = header.label;
@@ -50,7 +50,7 @@ Status program_file_read(const char *path, ProgramFile *file) {
 
 static Status write_contents(FILE *stream, const void *context) {
   const ProgramFile *file = context;
-  const Header header = {MAGIC, VERSION, checksum(file), file->label};
+  const Header header = {MAGIC, FORMAT_VERSION, checksum(file), file->label};
   fwrite(&header, sizeof header, 1, stream);
   if (file->binary.size)
     fwrite(file->binary.bytes, 1, file->binary.size, stream);
