@@ -146,6 +146,42 @@ clgen_dump_LDADD = libtools.la
 clgen_run_SOURCES = tools/clgen-run.c
 clgen_run_LDADD = libtools.la
 
+if MAN_PAGES
+man1_MANS = clgen-bench.1 clgen-dump.1 clgen-run.1
+CLEANFILES = $(man1_MANS)
+$(man1_MANS): $(bin_PROGRAMS)
+	$(AM_V_GEN)tool=./`basename $@ .1` && \
+	$(HELP2MAN) --no-info --name="`$$tool --help | sed -n '2s/\.$$//p'`" --output=$@ $$tool
+endif
+
+# The benchmark loads this module. Its -rpath makes libtool build it shared; it is not installed.
+if HAVE_CLBLAST
+noinst_LTLIBRARIES += clblast_peer.la
+clblast_peer_la_SOURCES = tools/bench/clblast_peer.c tools/bench/clblast_peer.h
+clblast_peer_la_CPPFLAGS = $(AM_CPPFLAGS) $(CLBLAST_CFLAGS)
+clblast_peer_la_LDFLAGS = -module -avoid-version -rpath $(libdir)
+clblast_peer_la_LIBADD = libclgen.la $(CLBLAST_LIBS)
+endif
+
+noinst_PROGRAMS = linear_relu
+linear_relu_SOURCES = examples/linear_relu.c
+linear_relu_LDADD = libclgen.la
+
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = clgen.pc
+dist_doc_DATA = CHANGELOG.md LICENSE README.md
+EXTRA_DIST = pyproject.toml scripts
+
+# Files that no rule names. They are copied by pattern, so that none can be forgotten.
+dist-hook:
+	for file in `cd $(srcdir) && ls docs/* examples/*.json tests/*/*.cc tests/*/*.sh tools/bench/*.py`; do \
+	  $(MKDIR_P) "$(distdir)/`dirname $$file`" && cp -pf "$(srcdir)/$$file" "$(distdir)/$$file" || exit; \
+	done
+
+installcheck-local:
+	PKG_CONFIG_PATH="$(pkgconfigdir)" LD_LIBRARY_PATH="$(libdir)" CC="$(CC)" \
+	$(SHELL) $(srcdir)/tests/tools/installed.sh $(srcdir)
+
 # The tests link the whole library statically, so they reach its inner layers and run anywhere.
 check_LTLIBRARIES = libtesting.la
 libtesting_la_LIBADD = libcompiler.la $(CHECK_LIBS)

@@ -6,13 +6,9 @@
 #include "tools/values.h"
 
 static void run_checked(Session *session) {
-  const size_t count = session->model->port_count;
-  for (size_t i = 0; i < count; i++)
-    if (!session->slots[i].is_input)
-      slot_poison(&session->slots[i]);
   session_execute(session);
   session_wait(session);
-  for (size_t i = 0; i < count; i++)
+  for (size_t i = 0; i < session->model->port_count; i++)
     slot_check_gaps(&session->slots[i]);
 }
 

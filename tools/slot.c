@@ -7,7 +7,7 @@
 #include "tools/command.h"
 #include "tools/values.h"
 
-enum { ALIGNMENT = 256, GUARD_BYTES = 64, TRANSFER_BYTES = 4 << 20 };
+enum { ALIGNMENT = 256, GUARD_BYTES = 64 };
 
 /* NaN in every float type around inputs, so that a stray read shows. A huge value elsewhere, so
  * that the result of a stray read is not taken for poison. */
@@ -17,21 +17,6 @@ static unsigned char poison_of(const Slot *slot) {
 
 static unsigned char *poisoned_memory(const Slot *slot, size_t bytes) {
   return memset(allocate(bytes, 1), poison_of(slot), bytes);
-}
-
-/* Fills the buffer from `offset` to `end` with repeats of a pattern. */
-static void write_repeated(const Slot *slot, size_t offset, size_t end, const void *pattern,
-                           size_t bytes) {
-  for (; offset < end; offset += bytes)
-    require(clgen_buffer_write(slot->buffer, offset, pattern,
-                               end - offset < bytes ? end - offset : bytes));
-}
-
-static void write_poison(const Slot *slot, size_t offset, size_t end) {
-  const size_t bytes = end - offset < TRANSFER_BYTES ? end - offset : TRANSFER_BYTES;
-  unsigned char *poison = poisoned_memory(slot, bytes);
-  write_repeated(slot, offset, end, poison, bytes);
-  free(poison);
 }
 
 static unsigned char *read_bytes(const Slot *slot, size_t offset, size_t bytes) {
@@ -44,44 +29,36 @@ static unsigned char *read_bytes(const Slot *slot, size_t offset, size_t bytes) 
 void slot_allocate(Slot *slot, clgen_device *device, size_t copies) {
   slot->copies = copies;
   slot->pitch = (slot->bytes + GUARD_BYTES + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-  if (slot->tensor.property != CLGEN_HOST_SCALAR &&
-      clgen_buffer_create(device, slot->pitch * copies, &slot->buffer) != CLGEN_OK)
+  if (slot->tensor.property == CLGEN_HOST_SCALAR)
+    return;
+  if (clgen_buffer_create(device, slot->pitch * copies, &slot->buffer) != CLGEN_OK ||
+      clgen_buffer_fill(slot->buffer, 0, poison_of(slot), slot->pitch) != CLGEN_OK)
     fail("tensor %" PRIu64 ": %s", slot->tensor.id, clgen_last_error());
 }
 
-/* Large row-major values go straight to the device, with no image on the host. */
-static void write_directly(const Slot *slot, const void *values, size_t bytes) {
-  for (size_t start = 0; start < slot->copies * slot->pitch; start += slot->pitch) {
-    require(clgen_buffer_write(slot->buffer, start, values, bytes));
-    write_poison(slot, start + bytes, start + slot->pitch);
+static void write_first_copy(const Slot *slot, const void *values) {
+  if (values_are_image(&slot->tensor)) {
+    require(clgen_buffer_write(slot->buffer, 0, values, values_bytes(&slot->tensor)));
+    return;
   }
-}
-
-/* Small copies travel together, since each transfer has a fixed cost. */
-static void write_images(const Slot *slot, const void *values) {
-  size_t together = TRANSFER_BYTES / slot->pitch + 1;
-  if (together > slot->copies)
-    together = slot->copies;
-  unsigned char *images = poisoned_memory(slot, together * slot->pitch);
-  require(clgen_tensor_pack(&slot->tensor, values, images));
-  for (size_t copy = 1; copy < together; copy++)
-    memcpy(images + copy * slot->pitch, images, slot->pitch);
-  write_repeated(slot, 0, slot->copies * slot->pitch, images, together * slot->pitch);
-  free(images);
+  unsigned char *image = poisoned_memory(slot, slot->bytes);
+  require(clgen_tensor_pack(&slot->tensor, values, image));
+  require(clgen_buffer_write(slot->buffer, 0, image, slot->bytes));
+  free(image);
 }
 
 void slot_write(Slot *slot, const void *values) {
-  const size_t bytes = values_bytes(&slot->tensor);
-  if (!slot->buffer)
+  if (!slot->buffer) {
+    const size_t bytes = values_bytes(&slot->tensor);
     memcpy(&slot->scalar, values, bytes < sizeof slot->scalar ? bytes : sizeof slot->scalar);
-  else if (bytes >= TRANSFER_BYTES && values_are_image(&slot->tensor))
-    write_directly(slot, values, bytes);
-  else
-    write_images(slot, values);
-}
-
-void slot_poison(const Slot *slot) {
-  write_poison(slot, 0, slot->pitch);
+    return;
+  }
+  write_first_copy(slot, values);
+  for (size_t done = 1; done < slot->copies; done *= 2) {
+    const size_t more = slot->copies - done < done ? slot->copies - done : done;
+    require(
+        clgen_buffer_copy(slot->buffer, done * slot->pitch, slot->buffer, 0, more * slot->pitch));
+  }
 }
 
 void *slot_read(const Slot *slot) {

@@ -14,11 +14,10 @@ typedef struct {
   uint64_t scalar;
 } Slot;
 
-/* `tensor` and `bytes` are already set. */
+/* `tensor`, `is_input` and `bytes` are already set. The first copy starts as poison. */
 void slot_allocate(Slot *slot, clgen_device *device, size_t copies);
 /* Gives every copy these values, with poison in the gaps. */
 void slot_write(Slot *slot, const void *values);
-void slot_poison(const Slot *slot);
 /* The values of the first copy, which the caller frees. */
 void *slot_read(const Slot *slot);
 /* Fails if a byte of the first copy that belongs to no element has changed. */
