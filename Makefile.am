@@ -224,3 +224,25 @@ tests/locales/de_DE/LC_NUMERIC:
 	$(AM_V_GEN)$(MKDIR_P) tests/locales && localedef -i de_DE -f ISO-8859-1 tests/locales/de_DE
 clean-local:
 	rm -rf tests/locales
+# The runtime's tests. The mock stands between the library and both OpenCL and the allocator.
+libtesting_la_SOURCES += tests/src/fixture.c tests/src/fixture.h
+check_LTLIBRARIES += libmock.la
+libmock_la_SOURCES = tests/src/mock.c tests/src/mock.h
+mocked_libraries = libmock.la libtesting.la -ldl
+mocked_flags = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=free
+check_PROGRAMS += tests/src/test_cache
+tests_src_test_cache_LDADD = $(mocked_libraries)
+tests_src_test_cache_LDFLAGS = $(mocked_flags)
+check_PROGRAMS += tests/src/test_compile
+tests_src_test_compile_LDADD = $(mocked_libraries)
+tests_src_test_compile_LDFLAGS = $(mocked_flags)
+check_PROGRAMS += tests/src/test_device
+tests_src_test_device_LDADD = $(mocked_libraries)
+tests_src_test_device_LDFLAGS = $(mocked_flags)
+check_PROGRAMS += tests/src/test_execute
+tests_src_test_execute_LDADD = $(mocked_libraries)
+tests_src_test_execute_LDFLAGS = $(mocked_flags)
+check_PROGRAMS += tests/src/test_injection
+tests_src_test_injection_LDADD = $(mocked_libraries)
+tests_src_test_injection_LDFLAGS = $(mocked_flags)
+check_PROGRAMS += tests/src/test_threads
