@@ -84,6 +84,7 @@ cl_templates += $(srcdir)/cl_templates/math.cl
 cl_templates += $(srcdir)/cl_templates/nvidia.cl
 cl_templates += $(srcdir)/cl_templates/nvidia_f8.cl
 cl_templates += $(srcdir)/cl_templates/portable.cl
+cl_templates += $(srcdir)/cl_templates/probes.cl
 cl_templates += $(srcdir)/cl_templates/sm_80.cl
 cl_templates += $(srcdir)/cl_templates/sm_90a.cl
 cl_templates += $(srcdir)/cl_templates/tasks.cl
