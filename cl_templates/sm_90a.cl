@@ -70,7 +70,7 @@ static inline void settle_int(int *sums, int count) {
 /* A descriptor holds its tensor's address, so each group keeps its own from launch to launch, and
  * after them the addresses that they were written for. */
 static inline global ulong *tensor_map_tag(global uchar *maps, int number) {
-  return (global ulong *)(maps + 4 * 128) + number;
+  return (global ulong *)(maps + 6 * 128) + number;
 }
 
 static inline bool tensor_map_is_stale(global uchar *maps, int number, global const void *tensor) {

@@ -163,7 +163,7 @@ const Expr *expr_guard(const Expr *a, const Index *mask);
 const Expr *expr_rewrite(const Expr *a, const Expr *(*rule)(void *context, const Expr *part),
                          void *context);
 
-/* Replaces each part that is a key of the table by its value there. */
+/* Replaces each part that is a key of the table by its value there, outer parts first. */
 const Expr *expr_swap_parts(const Expr *a, const Table *replacements);
 
 typedef VECTOR(const Expr *) ExprList;

@@ -6,6 +6,7 @@ typedef struct {
   const Index *guard;
   const Expr *(*rule)(void *context, const Expr *part);
   void *context;
+  const Table *replacements;
   Table done;
 } Transform;
 
@@ -82,7 +83,9 @@ static const Expr *rebuilt(Transform *transform, const Expr *a) {
 static const Expr *transformed(Transform *transform, const Expr *a) {
   if (!transform->rule && !transform->guard && !(a->slots & transform->substitution.slots))
     return a;
-  const Expr *result = table_get(&transform->done, a);
+  const Expr *result = transform->replacements ? table_get(transform->replacements, a) : NULL;
+  if (!result)
+    result = table_get(&transform->done, a);
   if (!result) {
     result = rebuilt(transform, a);
     if (transform->rule)
@@ -111,13 +114,13 @@ const Expr *expr_rewrite(const Expr *a, const Expr *(*rule)(void *context, const
   return transformed(&(Transform){.rule = rule, .context = context}, a);
 }
 
-static const Expr *replacement(void *replacements, const Expr *part) {
-  const Expr *other = table_get(replacements, part);
-  return other ? other : part;
+static const Expr *unchanged(void *context, const Expr *part) {
+  (void)context;
+  return part;
 }
 
 const Expr *expr_swap_parts(const Expr *a, const Table *replacements) {
-  return expr_rewrite(a, replacement, (void *)replacements);
+  return transformed(&(Transform){.rule = unchanged, .replacements = replacements}, a);
 }
 
 typedef struct {

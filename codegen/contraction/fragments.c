@@ -4,12 +4,8 @@
 
 enum { WARP_PANEL_BYTES = FRAGMENT_ROWS * PANEL_BYTES, RUN_BYTES = 16 };
 
-static const Store *staged_store(const Fragments *fragments) {
-  return &fragments->product->function->kernel->stores.items[fragments->staged];
-}
-
 static int staged_bytes(const Fragments *fragments) {
-  return dtype_info(staged_store(fragments)->node->type)->bits / 8;
+  return dtype_info(fragments->staged->node->type)->bits / 8;
 }
 
 static int chunk_count(const Fragments *fragments) {
@@ -19,12 +15,9 @@ static int chunk_count(const Fragments *fragments) {
 /* A read at a run of columns of a tile, guarded by the tile's tails. */
 static const Expr *read_in_tile(const Product *product, const Expr *read, const ProductTile *tile,
                                 const Index *row, const Index *column) {
-  Substitution at = {0};
-  side_locate(&product->batch, tile->batch, index_constant(row->pool, 0), &at);
-  const Index *mask = side_locate(&product->sides[ROWS], tile->sides[ROWS], row, &at).mask;
-  mask = index_and(mask,
-                   side_locate(&product->sides[COLUMNS], tile->sides[COLUMNS], column, &at).mask);
-  return expr_guard(expr_substitute(read, &at), mask);
+  const TilePoint point = tile_point(product, tile, row, column, index_constant(row->pool, 0));
+  return expr_guard(expr_substitute(read, &point.axes),
+                    index_and(point.masks[ROWS], point.masks[COLUMNS]));
 }
 
 /* The most columns, up to 16 bytes of them, that a read takes in one aligned access. */
@@ -48,7 +41,7 @@ static int run_length(const Product *product, const Expr *read) {
 
 static const Expr *find_residual(const Fragments *fragments) {
   const Product *product = fragments->product;
-  const ExprList reads = expr_reads(staged_store(fragments)->value);
+  const ExprList reads = expr_reads(fragments->staged->value);
   FOR_EACH (item, reads) {
     const Expr *read = *item;
     if (!(read->slots >> SLOT_BOUND & 0xFFFF) && index_is(read->mask, 1) &&
@@ -61,23 +54,22 @@ static const Expr *find_residual(const Fragments *fragments) {
 
 void fragments_plan(Fragments *fragments, bool may_use_tma) {
   const Product *product = fragments->product;
-  const Kernel *kernel = product->function->kernel;
+
   const Side *columns = &product->sides[COLUMNS];
   *fragments = (Fragments){.product = product,
                            .blocks = fragments->blocks,
                            .columns = fragments->columns,
-                           .chunk = fragments->columns,
-                           .staged = -1};
-  for (int i = kernel->stores.count - 1; i >= 0 && columns->axes.count; i--) {
-    const Store *store = &kernel->stores.items[i];
+                           .chunk = fragments->columns};
+  for (int i = product->stores.count - 1; i >= 0 && columns->axes.count; i--) {
+    const Store *store = &product->stores.items[i];
     const int bits = dtype_info(store->node->type)->bits;
     if ((bits == 8 || bits == 16) && fragments->columns * bits >= RUN_BYTES * 8 &&
         axis_step(store_offset(store), columns->axes.variables[columns->axes.count - 1]) == 1)
-      fragments->staged = i;
+      fragments->staged = store;
   }
-  if (fragments->staged < 0)
+  if (!fragments->staged)
     return;
-  const Store *store = staged_store(fragments);
+  const Store *store = fragments->staged;
   const int width = PANEL_BYTES / staged_bytes(fragments);
   fragments->chunk = (int)gcd64(fragments->columns, width);
   fragments->residual = find_residual(fragments);
@@ -97,28 +89,21 @@ int fragments_bytes_per_warp(const Fragments *fragments) {
   return fragments->panels * WARP_PANEL_BYTES;
 }
 
-void emit_staging(Fragments *fragments, const Index *warp, int stages) {
+void emit_staging(Fragments *fragments, const Index *warp, int64_t offset) {
   const Product *product = fragments->product;
-  if (fragments->staged < 0)
+  if (!fragments->staged)
     return;
-  const int64_t ring = (int64_t)stages * stage_offset(product, product->operand_count);
-  const Index *offset = index_plus(index_times(warp, fragments_bytes_per_warp(fragments)), ring);
+  const Index *own = index_plus(index_times(warp, fragments_bytes_per_warp(fragments)), offset);
   fragments->staging = emit_name(product->e, "staging");
   emit_line(product->e, "const uint %s = %s;", fragments->staging,
-            emit_address(product->e, "stages", offset));
-}
-
-int instructions_per_step(const Product *product) {
-  const int64_t used = min64(product->depth.tile, axes_max_volume(&product->axes.depth));
-  const int64_t depth = product->depth.digit_count == 1 ? used : product->depth.tile;
-  return (int)ceil_div(depth * dtype_info(product->operands[0].type)->bits, 256);
+            emit_address(product->e, "stages", own));
 }
 
 void emit_sums(const Fragments *fragments, bool is_zeroed) {
   const Product *product = fragments->product;
-  emit_line(product->e, "%s %s[%d][%d][%d]%s;", emit_value_type(product->contractions[0]->type),
-            emit_name(product->e, "sums"), product->product_count, fragments->blocks,
-            fragments->columns / 2, is_zeroed ? " = {{{0}}}" : "");
+  emit_line(product->e, "%s %s[%d][%d][%d]%s;", product_sum_type(product), product->sums,
+            product->product_count, fragments->blocks, fragments->columns / 2,
+            is_zeroed ? " = {{{0}}}" : "");
 }
 
 /* One panel's worth of a warp's results. */
@@ -203,40 +188,38 @@ static void emit_pair(const Fragments *fragments, const Chunk *chunk, const Inde
       index_mad(group, FRAGMENT_COLUMNS, index_times(index_modulo(fragments->lane_id, 4), 2));
   const Index *sum = index_mad(index_mad(chunk->number, fragments->chunk / FRAGMENT_COLUMNS, group),
                                4, index_mad(half, 2, lane));
-  Held held[MOST_PRODUCTS + 1];
-  int held_count = 0;
-  for (; held_count < product->product_count; held_count++)
-    held[held_count] = (Held){product->contractions[held_count],
-                              formatted(arena, "sums[%d][%s][%s]", held_count,
-                                        emit_index(e, chunk->block), emit_index(e, sum))};
-  if (fragments->staged >= 0)
+  TilePoint point = tile_point(product, &fragments->tile, index_add(chunk->row, row),
+                               index_add(chunk->column, column), lane);
+  for (int p = 0; p < product->product_count; p++)
+    point_hold(&point, product->contractions[p],
+               product_sum_text(product, p, emit_index(e, chunk->block), emit_index(e, sum)));
+  for (int i = 0; i < COUNT_OF(fragments->row_values); i++)
+    if (fragments->row_values[i])
+      point_hold(&point, fragments->row_values[i],
+                 formatted(arena, "%s[%s]", fragments->row_arrays[i], emit_index(e, half)));
+  const Store *staged = fragments->staged;
+  if (staged)
     emit_line(e, "const uint %s = %s;", emit_name(e, "staged"),
               emit_panel_address(fragments, chunk, row, column));
   if (fragments->residual) {
     const char *pair = emit_name(e, "residual");
     emit_line(e, "const uint %s = load_local_4_bytes(staged);", pair);
-    held[held_count++] = (Held){fragments->residual,
-                                formatted(arena, "from_%s(field(&%s, 16, lane))",
-                                          clgen_dtype_name(fragments->residual->node->type), pair)};
+    point_hold(&point, fragments->residual,
+               formatted(arena, "from_%s(field(&%s, 16, lane))",
+                         clgen_dtype_name(fragments->residual->node->type), pair));
   }
-  const Epilogue epilogue =
-      product_epilogue(product, &fragments->tile, index_add(chunk->row, row),
-                       index_add(chunk->column, column), lane, held, held_count);
-  int count = product->function->kernel->stores.count;
-  if (fragments->staged >= 0) {
-    const Store staged = epilogue.stores[fragments->staged];
-    epilogue.stores[fragments->staged] = epilogue.stores[--count];
-    const char *words = emit_packed(e, staged.value, staged.node->type, lane);
+  if (staged) {
+    const char *words =
+        emit_packed(e, point_value(&point, staged->value), staged->node->type, lane);
     emit_line(e, "store_local_%d_bytes(staged, %s);", 2 * staged_bytes(fragments), words);
   }
-  if (count)
-    emit_stores(e, epilogue.stores, count, lane, epilogue.mask);
+  emit_point_stores(&point, &product->stores, staged);
 }
 
 static void emit_chunk_store(const Fragments *fragments, const Chunk *chunk) {
   const Product *product = fragments->product;
   Emitter *e = product->e;
-  const Store *store = staged_store(fragments);
+  const Store *store = fragments->staged;
   if (!fragments->stores_by_tma) {
     emit_line(e, "sync_warp();");
     emit_chunk_copy(fragments, chunk, expr_read(store->node, store->coords), true);
@@ -261,7 +244,7 @@ void emit_fragment_stores(const Fragments *fragments) {
     emit_line(e, "sync_warp();");
   }
   const Chunk chunk = open_chunks(fragments);
-  if (fragments->staged >= 0 && !fragments->residual) {
+  if (fragments->staged && !fragments->residual) {
     /* With an odd count, the next tile starts in the panel that this one ends in. */
     const bool alternates =
         fragments->panels > 1 && fragments->blocks * chunk_count(fragments) % 2 == 0;
@@ -271,7 +254,7 @@ void emit_fragment_stores(const Fragments *fragments) {
   emit_pair(fragments, &chunk, group, emit_unrolled(e, "lower", 2));
   emit_close(e);
   emit_close(e);
-  if (fragments->staged >= 0)
+  if (fragments->staged)
     emit_chunk_store(fragments, &chunk);
   close_chunks(fragments);
 }

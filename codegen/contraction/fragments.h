@@ -5,7 +5,7 @@
 #ifndef CODEGEN_CONTRACTION_FRAGMENTS_H
 #define CODEGEN_CONTRACTION_FRAGMENTS_H
 
-#include "codegen/contraction/product.h"
+#include "codegen/contraction/point.h"
 
 enum { WARP = 32, FRAGMENT_ROWS = 16, FRAGMENT_COLUMNS = 8 };
 
@@ -16,7 +16,7 @@ typedef struct {
   int blocks, columns;
 
   /* Set by fragments_plan. */
-  int staged;           /* the store that goes through local memory, or -1 */
+  const Store *staged;  /* the store that goes through local memory, or NULL */
   const Expr *residual; /* the read that does, or NULL */
   int chunk;            /* the columns of one panel */
   int panels;           /* for each warp */
@@ -28,14 +28,15 @@ typedef struct {
   const Index *lane_id, *first_row, *first_column;
   int block_stride;
   const char *staging; /* see emit_staging */
+  /* Values of which a lane has one for each of its two rows, in an array of that name. */
+  const Expr *row_values[2];
+  const char *row_arrays[2];
 } Fragments;
 
 void fragments_plan(Fragments *fragments, bool may_use_tma);
 int fragments_bytes_per_warp(const Fragments *fragments);
-/* Places the warp's panels after the ring of `stages` stages. */
-void emit_staging(Fragments *fragments, const Index *warp, int stages);
-/* Each matrix instruction takes 32 bytes of depth. */
-int instructions_per_step(const Product *product);
+/* Places the warps' panels from `offset` bytes into "stages" on. */
+void emit_staging(Fragments *fragments, const Index *warp, int64_t offset);
 void emit_sums(const Fragments *fragments, bool is_zeroed);
 /* Before the products: starts fetching the residual. */
 void emit_residual_fetch(const Fragments *fragments);

@@ -169,7 +169,7 @@ void emit_async_copy(Emitter *e, const Expr *read, const Index *count, const cha
 }
 
 void emit_operand_copy(Emitter *e, const Operand *operand, const OperandTile *tile,
-                       const Index *thread, int threads, const char *base) {
+                       const Index *thread, int threads) {
   const int length = RUN_BYTES / element_bytes(operand), rows = outer_side(operand)->tile;
   const int runs = inner_side(operand)->tile / length;
   const int64_t total = (int64_t)rows * runs;
@@ -186,7 +186,7 @@ void emit_operand_copy(Emitter *e, const Operand *operand, const OperandTile *ti
       index_times(goes_down ? index_over(number, rows) : index_modulo(number, runs), length);
   const Index *side = operand->is_depth_inner ? outer : inner;
   const Index *depth = operand->is_depth_inner ? inner : outer;
-  const Index *address = operand_address(operand, side, depth);
+  const Index *address = index_plus(operand_address(operand, side, depth), operand->offset);
 
   const Expr *value = NULL;
   if (operand->loader == LOAD_THROUGH_REGISTERS) {
@@ -198,11 +198,11 @@ void emit_operand_copy(Emitter *e, const Operand *operand, const OperandTile *ti
   emit_if(e, is_needed);
   if (value) {
     const char *words = emit_packed(e, value, operand->type, lane);
-    emit_line(e, "store_local_16_bytes(%s, %s);", emit_address(e, base, address), words);
+    emit_line(e, "store_local_16_bytes(%s, %s);", emit_address(e, operand->base, address), words);
   } else {
     const Run run = run_at(operand, tile, outer, inner, lane);
     emit_async_copy(e, expr_replace(run.read, lane, index_constant(lane->pool, 0)), run.count,
-                    emit_address(e, base, address));
+                    emit_address(e, operand->base, address));
   }
   emit_close(e);
   emit_close(e);
@@ -210,7 +210,7 @@ void emit_operand_copy(Emitter *e, const Operand *operand, const OperandTile *ti
 }
 
 void emit_operand_boxes(Emitter *e, const Operand *operand, const OperandTile *tile,
-                        const char *base, const char *barrier) {
+                        const char *barrier) {
   const Side *const sides[] = {inner_side(operand), outer_side(operand), operand->batch};
   const Index *const tiles[] = {operand->is_depth_inner ? tile->depth : tile->side,
                                 operand->is_depth_inner ? tile->side : tile->depth, tile->batch};
@@ -218,8 +218,8 @@ void emit_operand_boxes(Emitter *e, const Operand *operand, const OperandTile *t
   const Index *zero = index_constant(panel->pool, 0);
   const Index *const offsets[] = {index_times(panel, PANEL_BYTES / element_bytes(operand)), zero,
                                   zero};
+  const Index *address = index_times(panel, (int64_t)sides[1]->tile * PANEL_BYTES);
   emit_box_copy(e, &operand->map, sides, tiles, offsets,
-                emit_address(e, base, index_times(panel, (int64_t)sides[1]->tile * PANEL_BYTES)),
-                barrier);
+                emit_address(e, operand->base, index_plus(address, operand->offset)), barrier);
   emit_close(e);
 }

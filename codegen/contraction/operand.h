@@ -23,6 +23,11 @@ typedef struct {
   bool is_depth_inner;   /* in local memory */
   Loader loader;
   TensorMap map;
+
+  /* Set by the schedule: where the matrix units find it. */
+  const char *base; /* a local address */
+  int offset;
+  const char *registers; /* if set, an array of fragments instead, for the rows only */
 } Operand;
 
 /* Tile numbers. */
@@ -42,12 +47,12 @@ const Index *swizzled(const Index *byte);
 /* The operand's value at a point of a tile: safe everywhere, and 0 past the end of the depth. */
 const Expr *operand_value(const Operand *operand, const OperandTile *tile, const Index *side,
                           const Index *depth);
-/* All `threads` work-items share the copy to local address `base`. */
+/* All `threads` work-items share the copy. */
 void emit_operand_copy(Emitter *e, const Operand *operand, const OperandTile *tile,
-                       const Index *thread, int threads, const char *base);
+                       const Index *thread, int threads);
 /* One work-item asks for the tile. */
 void emit_operand_boxes(Emitter *e, const Operand *operand, const OperandTile *tile,
-                        const char *base, const char *barrier);
+                        const char *barrier);
 /* "base + offset" */
 const char *emit_address(Emitter *e, const char *base, const Index *offset);
 /* Starts an asynchronous copy of 16 bytes of a read: the first `count` elements, then zeros. */

@@ -5,45 +5,29 @@
 
 enum { BAND_ROWS = 2048 };
 
-/* The type in which matrix units take both operands, as their instructions spell it. */
-static const char *instruction_types(const Program *program, DType *types) {
+bool fit_matrix_units(const Emitter *e, DType *types) {
+  if (e->target->matrix_units == MATRIX_NONE)
+    return false;
   if (!dtype_is_float(types[0]) && !dtype_is_float(types[1])) {
-    const bool are_bytes = dtype_holds(CLGEN_S8, types[0]) + (types[0] == CLGEN_U8) &&
-                           dtype_holds(CLGEN_S8, types[1]) + (types[1] == CLGEN_U8);
-    for (int i = 0; are_bytes && i < 2; i++)
-      types[i] = types[i] == CLGEN_U8 ? CLGEN_U8 : CLGEN_S8;
-    return are_bytes ? formatted(program->arena, "%s_%s", clgen_dtype_name(types[0]),
-                                 clgen_dtype_name(types[1]))
-                     : NULL;
+    for (int i = 0; i < 2; i++)
+      if (dtype_holds(CLGEN_S8, types[i]))
+        types[i] = CLGEN_S8;
+    return dtype_info(types[0])->bits == 8 && dtype_info(types[1])->bits == 8;
   }
-  static const DType halves[] = {CLGEN_F16, CLGEN_BF16};
-  for (int i = 0; i < COUNT_OF(halves); i++)
-    if (dtype_holds(halves[i], types[0]) && dtype_holds(halves[i], types[1])) {
-      types[0] = types[1] = halves[i];
-      return clgen_dtype_name(halves[i]);
+  static const DType choices[] = {CLGEN_F16, CLGEN_BF16, CLGEN_F32};
+  for (int i = 0; i < COUNT_OF(choices); i++)
+    if (dtype_holds(choices[i], types[0]) && dtype_holds(choices[i], types[1])) {
+      types[0] = types[1] = choices[i];
+      return choices[i] != CLGEN_F32 || e->program->fpmath_mode != CLGEN_FPMATH_STRICT;
     }
-  types[0] = types[1] = CLGEN_F32;
-  return program->fpmath_mode == CLGEN_FPMATH_STRICT ? NULL : "tf32";
+  return false;
 }
 
-/* Rows and columns follow the first store's memory order, with the columns innermost. */
-static bool orient(Product *product, const Kernel *kernel) {
-  ProductAxes *axes = &product->axes;
-  const Index *offset = store_offset(&kernel->stores.items[0]);
-  int64_t steps[2];
-  for (int side = 0; side < 2; side++) {
-    axes_sort(&axes->sides[side], offset);
-    const Axes *sorted = &axes->sides[side];
-    steps[side] =
-        sorted->count ? axis_step(offset, sorted->variables[sorted->count - 1]) : INT64_MAX;
-  }
-  const bool is_swapped = steps[ROWS] < steps[COLUMNS];
-  if (is_swapped) {
-    const Axes rows = axes->sides[COLUMNS];
-    axes->sides[COLUMNS] = axes->sides[ROWS];
-    axes->sides[ROWS] = rows;
-  }
-  return is_swapped;
+Product *product_create(TileFunction *function, const ProductAxes *axes, const char *sums) {
+  Emitter *e = function->emitter;
+  Product *product = NEW(e->program->arena, Product);
+  *product = (Product){.function = function, .e = e, .axes = *axes, .sums = emit_name(e, sums)};
+  return product;
 }
 
 static int operand_number(Product *product, const Expr *value, DType type, int direction) {
@@ -59,32 +43,71 @@ static int operand_number(Product *product, const Expr *value, DType type, int d
   return product->operand_count++;
 }
 
+void product_add(Product *product, const Expr *contraction, int row_argument, const DType *types) {
+  const int number = product->product_count++;
+  product->contractions[number] = contraction;
+  for (int side = 0; side < 2; side++)
+    product->factors[number][side] =
+        operand_number(product, contraction->arguments[side ^ row_argument],
+                       types ? types[side] : contraction->type, side);
+  if (types && dtype_is_float(types[ROWS]))
+    product->instruction_types = types[ROWS] == CLGEN_F32 ? "tf32" : clgen_dtype_name(types[ROWS]);
+  else if (types)
+    product->instruction_types =
+        formatted(product->e->program->arena, "%s_%s", clgen_dtype_name(types[ROWS]),
+                  clgen_dtype_name(types[COLUMNS]));
+}
+
+const char *product_sum_type(const Product *product) {
+  return emit_value_type(dtype_is_float(product->operands[0].type) ? CLGEN_F32 : CLGEN_S32);
+}
+
+const char *product_sum_text(const Product *product, int number, const char *i, const char *j) {
+  const bool is_rounded =
+      product->contractions[number]->type != CLGEN_F32 && dtype_is_float(product->operands[0].type);
+  return formatted(product->e->program->arena, "%s%s[%d][%s][%s]", is_rounded ? "(int)" : "",
+                   product->sums, number, i, j);
+}
+
+/* Rows and columns follow the first store's memory order. Says whether they had to trade places
+ * for the columns to be innermost. */
+static bool orient(ProductAxes *axes, const Kernel *kernel) {
+  const Index *offset = store_offset(&kernel->stores.items[0]);
+  int64_t steps[2];
+  for (int side = 0; side < 2; side++) {
+    Axes *sorted = &axes->sides[side];
+    axes_sort(sorted, offset);
+    steps[side] =
+        sorted->count ? axis_step(offset, sorted->variables[sorted->count - 1]) : INT64_MAX;
+  }
+  const bool is_swapped = steps[ROWS] < steps[COLUMNS];
+  if (is_swapped) {
+    const Axes rows = axes->sides[COLUMNS];
+    axes->sides[COLUMNS] = axes->sides[ROWS];
+    axes->sides[ROWS] = rows;
+  }
+  return is_swapped;
+}
+
 void schedule_contraction(TileFunction *function) {
   const Kernel *kernel = function->kernel;
-  Emitter *e = function->emitter;
+  const Emitter *e = function->emitter;
   const ExprList contractions = kernel_collect(kernel, EXPR_CONTRACT);
   if (!contractions.count) {
     schedule_pointwise(function);
     return;
   }
-  Product *product = NEW(e->program->arena, Product);
-  *product = (Product){.function = function,
-                       .e = e,
-                       .axes = product_axes(&kernel->domain, contractions.items[0]),
-                       .product_count = contractions.count};
-  const int first = orient(product, kernel);
+  ProductAxes axes = product_axes(&kernel->domain, contractions.items[0]);
+  const int first = orient(&axes, kernel);
+  Product *product = product_create(function, &axes, "sums");
+  FOR_EACH (store, kernel->stores)
+    PUSH(e->program->arena, product->stores, *store);
   const DType *declared = contractions.items[0]->operand_types;
   DType types[2] = {declared[first], declared[!first]};
-  if (e->target->matrix_units != MATRIX_NONE)
-    product->instruction_types = instruction_types(e->program, types);
-  for (int p = 0; p < contractions.count; p++) {
-    const Expr *contraction = product->contractions[p] = contractions.items[p];
-    for (int side = 0; side < 2; side++)
-      product->factors[p][side] =
-          operand_number(product, contraction->arguments[side ^ first],
-                         product->instruction_types ? types[side] : contraction->type, side);
-  }
-  if (!product->instruction_types)
+  const bool uses_matrix_units = fit_matrix_units(e, types);
+  FOR_EACH (contraction, contractions)
+    product_add(product, *contraction, first, uses_matrix_units ? types : NULL);
+  if (!uses_matrix_units)
     schedule_on_scalar_units(product);
   else if (e->target->matrix_units == MATRIX_WARP || function->is_task)
     schedule_on_warps(product);
@@ -129,8 +152,23 @@ void product_cut(Product *product, int rows, int columns, int depth, bool boxed)
   product->sides[COLUMNS] =
       cut_side(product, &product->axes.sides[COLUMNS], COLUMNS, columns, boxed);
   product->depth = cut_side(product, &product->axes.depth, -1, depth, boxed);
-  for (int i = 0; product->instruction_types && i < product->operand_count; i++)
-    operand_plan(&product->operands[i], boxed);
+}
+
+void product_plan_loads(Product *product, bool may_use_tma) {
+  for (int i = 0, offset = 0; i < product->operand_count; i++) {
+    Operand *operand = &product->operands[i];
+    if (operand->registers)
+      continue;
+    operand_plan(operand, may_use_tma);
+    operand->base = "stage";
+    operand->offset = offset;
+    offset += operand_bytes(operand);
+  }
+}
+
+int product_stage_bytes(const Product *product) {
+  const Operand *last = &product->operands[product->operand_count - 1];
+  return last->offset + operand_bytes(last);
 }
 
 const Index *product_tile_count(const Product *product) {
@@ -139,8 +177,8 @@ const Index *product_tile_count(const Product *product) {
       index_mul(side_tile_count(&product->sides[ROWS]), side_tile_count(&product->sides[COLUMNS])));
 }
 
-static const Index *emit_tile_number(Emitter *e, const char *name, const Index *count,
-                                     const Index *value) {
+const Index *emit_tile_number(Emitter *e, const char *name, const Index *count,
+                              const Index *value) {
   return count->max > 1 ? emit_variable(e, name, count->max, emit_index(e, value))
                         : index_constant(count->pool, 0);
 }
@@ -174,13 +212,6 @@ OperandTile operand_tile(const Product *product, int operand, const ProductTile 
   return (OperandTile){tile->batch, tile->sides[product->directions[operand]], step};
 }
 
-int stage_offset(const Product *product, int operand) {
-  int offset = 0;
-  for (int i = 0; i < operand; i++)
-    offset += operand_bytes(&product->operands[i]);
-  return offset;
-}
-
 int epilogue_cost(const Product *product) {
   Program *program = product->e->program;
   Table sums = {0};
@@ -188,62 +219,7 @@ int epilogue_cost(const Product *product) {
     table_set(&sums, program->arena, product->contractions[p],
               expr_integer(program, product->contractions[p]->type, 2 + p));
   int cost = 0;
-  FOR_EACH (store, product->function->kernel->stores)
+  FOR_EACH (store, product->stores)
     cost += 1 + expr_cost(expr_swap_parts(store->value, &sums));
   return cost;
-}
-
-/* Stands in for a held part, so that substituting and guarding leave it recognisable. */
-static const Expr *placeholder(const Expr *part, int number, const Index *lane) {
-  static const Function real = {.name = "held", .result = CLGEN_F32};
-  static const Function integer = {.name = "held", .result = CLGEN_S32};
-  const Expr *const arguments[] = {expr_integer(part->program, CLGEN_S32, number),
-                                   expr_of_index(part->program, CLGEN_S32, lane)};
-  return expr_call(part->type == CLGEN_F32 ? &real : &integer, 2, arguments);
-}
-
-typedef struct {
-  uint64_t slots[2];
-  const Index *masks[2];
-} Tails;
-
-/* A bias is guarded by the columns' mask alone, and so is loaded once for all rows. */
-static const Expr *guard_own_sides(void *context, const Expr *part) {
-  const Tails *tails = context;
-  const uint64_t slots = part->slots;
-  for (int side = 0; side < 2; side++)
-    if ((part->kind == EXPR_READ || part->kind == EXPR_CHECK) && slots & tails->slots[side])
-      part = expr_guard(part, tails->masks[side]);
-  return part;
-}
-
-Epilogue product_epilogue(const Product *product, const ProductTile *tile, const Index *row,
-                          const Index *column, const Index *lane, const Held *held,
-                          int held_count) {
-  Arena *arena = product->e->program->arena;
-  const Kernel *kernel = product->function->kernel;
-  Table placeholders = {0};
-  for (int i = 0; i < held_count; i++) {
-    const Expr *stand_in = placeholder(held[i].part, i, lane);
-    table_set(&placeholders, arena, held[i].part, stand_in);
-    emit_bind(product->e, stand_in, held[i].text);
-  }
-  Substitution at = {0};
-  Tails tails;
-  side_locate(&product->batch, tile->batch, index_constant(lane->pool, 0), &at);
-  for (int side = 0; side < 2; side++) {
-    tails.slots[side] = axes_slots(&product->sides[side].axes);
-    tails.masks[side] = side_locate(&product->sides[side], tile->sides[side],
-                                    side == ROWS ? row : index_add(column, lane), &at)
-                            .mask;
-  }
-  Epilogue epilogue = {NEW_ARRAY(arena, Store, kernel->stores.count),
-                       index_and(tails.masks[ROWS], tails.masks[COLUMNS])};
-  for (int i = 0; i < kernel->stores.count; i++) {
-    Store store = kernel->stores.items[i];
-    store.value =
-        expr_rewrite(expr_swap_parts(store.value, &placeholders), guard_own_sides, &tails);
-    epilogue.stores[i] = store_substitute(&store, &at);
-  }
-  return epilogue;
 }

@@ -8,10 +8,14 @@
 enum { ROWS, COLUMNS };
 enum { MOST_PRODUCTS = 2, MOST_OPERANDS = MOST_PRODUCTS + 1 };
 
+typedef VECTOR(Store) StoreList;
+
 typedef struct {
   TileFunction *function;
   Emitter *e;
   ProductAxes axes; /* with the result's contiguous direction as the columns */
+  StoreList stores;
+  const char *sums; /* the name of the work-item's array of results */
 
   /* Two products share one of their operands. */
   int product_count, operand_count;
@@ -19,7 +23,7 @@ typedef struct {
   int factors[MOST_PRODUCTS][2]; /* each product's operands: of the rows, and of the columns */
   Operand operands[MOST_OPERANDS];
   int directions[MOST_OPERANDS]; /* ROWS or COLUMNS */
-  const char *instruction_types; /* such as "f16" or "u8_s8"; NULL if matrix units cannot be used */
+  const char *instruction_types; /* such as "f16" or "u8_s8"; NULL if matrix units are not used */
 
   Side batch, sides[2], depth;
 } Product;
@@ -29,32 +33,31 @@ typedef struct {
   const Index *batch, *sides[2];
 } ProductTile;
 
-/* Cuts the sides flat, or with `boxed` as TMA needs them, and plans the operands' loads. */
+Product *product_create(TileFunction *function, const ProductAxes *axes, const char *sums);
+/* Adds a contraction whose argument `row_argument` is the rows' operand. Matrix units take the
+ * operands as `types`, which are by direction; with no types, scalar units are used. */
+void product_add(Product *product, const Expr *contraction, int row_argument, const DType *types);
+/* Widens two operand types to ones that the target's matrix units take, if there are such. */
+bool fit_matrix_units(const Emitter *e, DType *types);
+
+/* Cuts the sides flat, or with `boxed` as TMA needs them. */
 void product_cut(Product *product, int rows, int columns, int depth, bool boxed);
+/* Chooses each operand's loader, and lays the operands side by side in a stage named "stage". */
+void product_plan_loads(Product *product, bool may_use_tma);
+int product_stage_bytes(const Product *product);
 const Index *product_tile_count(const Product *product);
 /* Numbers tiles so that those in flight together share operands in the cache. */
 ProductTile emit_product_tile(const Product *product, const Index *number);
+/* A variable for one tile number, which is below `count`. */
+const Index *emit_tile_number(Emitter *e, const char *name, const Index *count, const Index *value);
 OperandTile operand_tile(const Product *product, int operand, const ProductTile *tile,
                          const Index *step);
-/* Where an operand is within one stage of local memory; past the last, the stage's size. */
-int stage_offset(const Product *product, int operand);
+/* "float" or "int": what the sums are held as. */
+const char *product_sum_type(const Product *product);
+/* Element [i][j] of one product's sums, in the type of its contraction. */
+const char *product_sum_text(const Product *product, int number, const char *i, const char *j);
 /* The cost of the epilogue for one element, as expr_cost counts. */
 int epilogue_cost(const Product *product);
-
-/* A part of the epilogue that the schedule already holds, as text that may use the lane. */
-typedef struct {
-  const Expr *part;
-  const char *text;
-} Held;
-
-typedef struct {
-  Store *stores;
-  const Index *mask;
-} Epilogue;
-
-/* The kernel's stores at one point of a tile. Their values are safe to compute anywhere. */
-Epilogue product_epilogue(const Product *product, const ProductTile *tile, const Index *row,
-                          const Index *column, const Index *lane, const Held *held, int held_count);
 
 void schedule_on_scalar_units(Product *product);
 void schedule_on_warps(Product *product);

@@ -1,53 +1,63 @@
-/* The portable tier, and f32 on every tier: each work-item keeps a block of the result in
- * registers and updates it with outer products from local memory. The next step's operands travel
- * through registers meanwhile. */
+#include "codegen/contraction/scalar_units.h"
+
 #include "base/numbers.h"
-#include "codegen/contraction/product.h"
 
 enum { GRID_COLUMNS = 16, MOST_THREADS = 256, VECTOR = 4, ROW_PADDING = 4 };
 
-typedef struct {
-  Product *product;
-  Emitter *e;
-  int threads;
-  int grid[2];  /* work-items along the rows and the columns */
-  int block[2]; /* elements for each of them */
-  int depth;
-  const char *type;
-  const Index *thread;
-  ProductTile tile;
-} Blocking;
+Blocking blocking_create(Product *product) {
+  const TileFunction *function = product->function;
+  Blocking blocking = {.product = product, .e = product->e};
+  blocking.threads = function->is_task ? function->threads
+                                       : (int)min64(MOST_THREADS, product->e->target->max_threads);
+  blocking.grid[COLUMNS] = (int)min64(GRID_COLUMNS, blocking.threads);
+  blocking.grid[ROWS] = blocking.threads / blocking.grid[COLUMNS];
+  return blocking;
+}
 
-static int tile_size(const Blocking *blocking, int side) {
+int blocking_tile_size(const Blocking *blocking, int side) {
   return blocking->grid[side] * blocking->block[side];
 }
 
-/* A local tile is depth by side. Padding spreads the transposing stores over the banks. */
-static Layout local_layout(const Blocking *blocking, int operand) {
-  const int side = tile_size(blocking, blocking->product->directions[operand]);
-  return layout_strided(CLGEN_F32, 2, (int64_t[]){blocking->depth, side},
-                        (int64_t[]){side + ROW_PADDING, 1});
+/* Padding spreads the transposing stores over the banks. */
+Layout blocking_local_layout(const Blocking *blocking, int side, int depth) {
+  const int size = blocking_tile_size(blocking, side);
+  return layout_strided(CLGEN_F32, 2, (int64_t[]){depth, size}, (int64_t[]){size + ROW_PADDING, 1});
+}
+
+static bool is_resident(const Blocking *blocking, int operand) {
+  return blocking->resident_rows && blocking->product->directions[operand] == ROWS;
 }
 
 /* In elements. Past the last operand, the size of one of the two stages. */
 static int64_t local_start(const Blocking *blocking, int operand) {
   int64_t start = 0;
   for (int i = 0; i < operand; i++)
-    start += (int64_t)blocking->depth *
-             (tile_size(blocking, blocking->product->directions[i]) + ROW_PADDING);
+    if (!is_resident(blocking, i))
+      start += (int64_t)blocking->depth *
+               (blocking_tile_size(blocking, blocking->product->directions[i]) + ROW_PADDING);
   return start;
 }
 
-static int64_t local_bytes(const Blocking *blocking) {
+int64_t blocking_local_bytes(const Blocking *blocking) {
   return 2 * local_start(blocking, blocking->product->operand_count) * (int64_t)sizeof(float);
 }
 
-static const Index *local_offset(const Blocking *blocking, int operand, const Index *step,
-                                 const Index *side, const Index *depth) {
-  const Layout layout = local_layout(blocking, operand);
-  const Index *within = layout_offset(&layout, step->pool, (const Index *[]){depth, side});
-  return index_mad(index_modulo(step, 2), local_start(blocking, blocking->product->operand_count),
-                   index_plus(within, local_start(blocking, operand)));
+static const char *emit_local_element(const Blocking *blocking, int operand, const Index *step,
+                                      const Index *side, const Index *depth) {
+  const Product *product = blocking->product;
+  const Index *start = index_constant(step->pool, 0);
+  if (is_resident(blocking, operand))
+    depth = index_mad(step, blocking->depth, depth);
+  else
+    start = index_plus(
+        index_times(index_modulo(step, 2), local_start(blocking, product->operand_count)),
+        local_start(blocking, operand));
+  const Layout layout =
+      blocking_local_layout(blocking, product->directions[operand], (int)depth->max + 1);
+  const Index *offset = layout_offset(&layout, step->pool, (const Index *[]){depth, side});
+  return formatted(step->pool->arena, "%s[%s]",
+                   is_resident(blocking, operand) ? blocking->resident_rows : "tiles",
+                   emit_index(blocking->e, index_add(start, offset)));
 }
 
 /* Instructions issued on the busiest compute unit. A lone group hides no latency. */
@@ -56,21 +66,16 @@ static double estimated_time(const Blocking *blocking) {
   const int rows = blocking->block[ROWS], columns = blocking->block[COLUMNS];
   const int64_t tiles =
       axes_max_volume(&product->axes.batch) *
-      ceil_div(axes_max_volume(&product->axes.sides[ROWS]), tile_size(blocking, ROWS)) *
-      ceil_div(axes_max_volume(&product->axes.sides[COLUMNS]), tile_size(blocking, COLUMNS));
+      ceil_div(axes_max_volume(&product->axes.sides[ROWS]), blocking_tile_size(blocking, ROWS)) *
+      ceil_div(axes_max_volume(&product->axes.sides[COLUMNS]),
+               blocking_tile_size(blocking, COLUMNS));
   const double per_step = product->product_count * rows * columns + 2.0 * (rows + columns) + 2;
   return ((double)ceil_div(tiles, blocking->e->target->compute_units) + 0.25) * per_step;
 }
 
 static Blocking choose_blocking(Product *product) {
   const Target *target = product->e->target;
-  const TileFunction *function = product->function;
-  Blocking best = {.product = product, .e = product->e};
-  best.threads =
-      function->is_task ? function->threads : (int)min64(MOST_THREADS, target->max_threads);
-  best.grid[COLUMNS] = (int)min64(GRID_COLUMNS, best.threads);
-  best.grid[ROWS] = best.threads / best.grid[COLUMNS];
-  best.type = emit_value_type(product->contractions[0]->type);
+  Blocking best = blocking_create(product);
   /* A CPU's registers are few and wide. */
   const int most[2] = {target->is_cpu ? 4 : 8, target->is_cpu ? 16 : 8};
   Blocking trial = best;
@@ -81,7 +86,7 @@ static Blocking choose_blocking(Product *product) {
       trial.depth =
           (int)min64(sums >= 64 && !target->is_cpu ? 8 : 16,
                      max64(VECTOR, ceil_power_of_two(axes_max_volume(&product->axes.depth))));
-      while (trial.depth > VECTOR && local_bytes(&trial) > target->local_bytes)
+      while (trial.depth > VECTOR && blocking_local_bytes(&trial) > target->local_bytes)
         trial.depth /= 2;
       if (sums <= 64 && (!best.depth || estimated_time(&trial) < estimated_time(&best)))
         best = trial;
@@ -126,8 +131,8 @@ static void emit_store_share(const Blocking *blocking, int number, const Share *
   emit_prepare(e, share->value, share->lane);
   emit_each(e, share->lane);
   const char *value = emit_value(e, share->value);
-  emit_line(e, "tiles[%s] = %s;",
-            emit_index(e, local_offset(blocking, number, step, share->side, share->depth)), value);
+  emit_line(e, "%s = %s;", emit_local_element(blocking, number, step, share->side, share->depth),
+            value);
   emit_close(e);
   emit_close(e);
   emit_close(e);
@@ -135,12 +140,12 @@ static void emit_store_share(const Blocking *blocking, int number, const Share *
 
 /* A block is split into vectors that lie a whole grid apart, so that neighbouring work-items read
  * neighbouring vectors. */
-static int vector_width(const Blocking *blocking, int side) {
+int blocking_vector_width(const Blocking *blocking, int side) {
   return (int)min64(blocking->block[side], blocking->e->target->is_cpu ? 16 : VECTOR);
 }
 
-static const Index *place_in_tile(const Blocking *blocking, int side, const Index *element) {
-  const int width = vector_width(blocking, side);
+const Index *blocking_place(const Blocking *blocking, int side, const Index *element) {
+  const int width = blocking_vector_width(blocking, side);
   const Index *own = side == ROWS ? index_over(blocking->thread, blocking->grid[COLUMNS])
                                   : index_modulo(blocking->thread, blocking->grid[COLUMNS]);
   return index_mad(index_mad(index_over(element, width), blocking->grid[side], own), width,
@@ -154,100 +159,108 @@ static void emit_outer_products(const Blocking *blocking, const Index *step) {
   const char *names[MOST_OPERANDS];
   for (int i = 0; i < product->operand_count; i++) {
     const int side = product->directions[i],
-              width = (int)min64(VECTOR, vector_width(blocking, side));
+              width = (int)min64(VECTOR, blocking_vector_width(blocking, side));
     names[i] = emit_name(e, side == ROWS ? "a" : "b");
-    emit_line(e, "%s %s[%d];", blocking->type, names[i], blocking->block[side]);
+    emit_line(e, "%s %s[%d];", product_sum_type(product), names[i], blocking->block[side]);
     const Index *first = index_times(emit_unrolled(e, "i", blocking->block[side] / width), width);
     const char *from =
-        emit_index(e, local_offset(blocking, i, step, place_in_tile(blocking, side, first), k));
+        emit_local_element(blocking, i, step, blocking_place(blocking, side, first), k);
     if (width == 1)
-      emit_line(e, "%s[0] = tiles[%s];", names[i], from);
+      emit_line(e, "%s[0] = %s;", names[i], from);
     else
-      emit_line(e, "vstore%d(*(local %s%d *)&tiles[%s], 0, &%s[%s]);", width, blocking->type, width,
-                from, names[i], emit_index(e, first));
+      emit_line(e, "vstore%d(*(local %s%d *)&%s, 0, &%s[%s]);", width, product_sum_type(product),
+                width, from, names[i], emit_index(e, first));
     emit_close(e);
   }
   const char *i = emit_index(e, emit_unrolled(e, "i", blocking->block[ROWS]));
   const char *j = emit_index(e, emit_unrolled(e, "j", blocking->block[COLUMNS]));
   for (int p = 0; p < product->product_count; p++)
-    emit_line(e, "sums[%d][%s][%s] += %s[%s] * %s[%s];", p, i, j, names[product->factors[p][ROWS]],
-              i, names[product->factors[p][COLUMNS]], j);
+    emit_line(e, "%s[%d][%s][%s] += %s[%s] * %s[%s];", product->sums, p, i, j,
+              names[product->factors[p][ROWS]], i, names[product->factors[p][COLUMNS]], j);
   emit_close(e);
   emit_close(e);
   emit_close(e);
 }
 
-/* Loads the tiles of step `next`, and multiplies those of `step`, if any, while they arrive. */
+/* Fetches step `next` of the depth for `stage`, and meanwhile multiplies `step`. Either may be
+ * NULL. */
 static void emit_step(const Blocking *blocking, const Index *step, const Index *next,
                       const Index *stage) {
   Emitter *e = blocking->e;
   const Index *lane = emit_lane(e, (int)min64(VECTOR, blocking->grid[ROWS]));
   Share shares[MOST_OPERANDS] = {0};
-  const int count = next ? blocking->product->operand_count : 0;
-  for (int i = 0; i < count; i++)
-    shares[i] = emit_fetch_share(blocking, i, next, lane);
+  for (int i = 0; next && i < blocking->product->operand_count; i++)
+    if (!is_resident(blocking, i))
+      shares[i] = emit_fetch_share(blocking, i, next, lane);
   if (step)
     emit_outer_products(blocking, step);
-  for (int i = 0; i < count; i++)
-    emit_store_share(blocking, i, &shares[i], stage);
-  if (next)
-    emit_line(e, "barrier(CLK_LOCAL_MEM_FENCE);");
+  for (int i = 0; i < MOST_OPERANDS; i++)
+    if (shares[i].value)
+      emit_store_share(blocking, i, &shares[i], stage);
+  emit_line(e, "barrier(CLK_LOCAL_MEM_FENCE);");
 }
 
-static void emit_results(const Blocking *blocking) {
+void emit_block_sums(const Blocking *blocking) {
+  const Product *product = blocking->product;
+  emit_line(blocking->e, "%s %s[%d][%d][%d] = {{{0}}};", product_sum_type(product), product->sums,
+            product->product_count, blocking->block[ROWS], blocking->block[COLUMNS]);
+}
+
+void emit_block_steps(const Blocking *blocking, const Index *first, const Index *count) {
+  Emitter *e = blocking->e;
+  const char *type = product_sum_type(blocking->product);
+  emit_open(e, "/* Products into %s */", blocking->product->sums);
+  emit_line(e, "local %s *const %s = (local %s *)scratch;", type, emit_name(e, "tiles"), type);
+  emit_open(e, "/* The first step's tiles */");
+  emit_step(blocking, NULL, first, index_constant(first->pool, 0));
+  emit_close(e);
+  const Index *step = emit_loop(e, "step", count, LOOP_ROLLED), *stage = index_plus(step, 1);
+  /* The last step fetches its own tiles again, which costs less than a branch around the fetch. */
+  const Index *next = emit_tile_number(e, "next", count, index_min(stage, index_plus(count, -1)));
+  emit_step(blocking, step, count->max > 1 ? index_add(first, next) : NULL, stage);
+  emit_close(e);
+  emit_close(e);
+}
+
+TilePoint open_block_points(const Blocking *blocking, const Index **row_element) {
   Emitter *e = blocking->e;
   const Product *product = blocking->product;
-  const int width = vector_width(blocking, COLUMNS);
-  const Index *i = emit_unrolled(e, "i", blocking->block[ROWS]);
+  const int width = blocking_vector_width(blocking, COLUMNS);
+  const Index *i = *row_element = emit_unrolled(e, "i", blocking->block[ROWS]);
   const Index *j = index_times(emit_unrolled(e, "j", blocking->block[COLUMNS] / width), width);
   const Index *lane = emit_lane(e, width);
-  Held held[MOST_PRODUCTS];
+  TilePoint point = tile_point(product, &blocking->tile, blocking_place(blocking, ROWS, i),
+                               blocking_place(blocking, COLUMNS, j), lane);
   for (int p = 0; p < product->product_count; p++)
-    held[p] = (Held){product->contractions[p],
-                     formatted(e->program->arena, "sums[%d][%s][%s]", p, emit_index(e, i),
-                               emit_index(e, index_add(j, lane)))};
-  const Epilogue epilogue =
-      product_epilogue(product, &blocking->tile, place_in_tile(blocking, ROWS, i),
-                       place_in_tile(blocking, COLUMNS, j), lane, held, product->product_count);
-  emit_stores(e, epilogue.stores, product->function->kernel->stores.count, lane, epilogue.mask);
-  emit_close(e);
-  emit_close(e);
+    point_hold(&point, product->contractions[p],
+               product_sum_text(product, p, emit_index(e, i), emit_index(e, index_add(j, lane))));
+  return point;
 }
 
 void schedule_on_scalar_units(Product *product) {
   Emitter *e = product->e;
   TileFunction *function = product->function;
   Blocking blocking = choose_blocking(product);
-  product_cut(product, tile_size(&blocking, ROWS), tile_size(&blocking, COLUMNS), blocking.depth,
-              false);
+  product_cut(product, blocking_tile_size(&blocking, ROWS), blocking_tile_size(&blocking, COLUMNS),
+              blocking.depth, false);
   function->threads = blocking.threads;
   function->tiles = product_tile_count(product);
-  function->local_bytes = local_bytes(&blocking);
+  function->local_bytes = blocking_local_bytes(&blocking);
   function->summary = formatted(
       e->program->arena,
       "Scalar multiply-adds on %dx%d tiles, %d deep, with a %dx%d block for each work-item: of the "
       "tiles that fit, this one leaves the busiest of %d compute units the least work.",
-      tile_size(&blocking, ROWS), tile_size(&blocking, COLUMNS), blocking.depth,
+      blocking_tile_size(&blocking, ROWS), blocking_tile_size(&blocking, COLUMNS), blocking.depth,
       blocking.block[ROWS], blocking.block[COLUMNS], e->target->compute_units);
 
   blocking.thread = emit_variable(e, "thread", blocking.threads, "get_local_id(0)");
   blocking.tile = emit_product_tile(product, emit_declared(e, "tile", function->tiles->max));
-  emit_line(e, "local %s *const %s = (local %s *)scratch;", blocking.type, emit_name(e, "tiles"),
-            blocking.type);
-  emit_line(e, "%s %s[%d][%d][%d] = {{{0}}};", blocking.type, emit_name(e, "sums"),
-            product->product_count, blocking.block[ROWS], blocking.block[COLUMNS]);
-  const Index *steps = side_tile_count(&product->depth), *last = index_plus(steps, -1);
-  const Index *zero = index_constant(steps->pool, 0);
-  emit_open(e, "/* The first step's tiles */");
-  emit_step(&blocking, NULL, zero, zero);
+  emit_block_sums(&blocking);
+  emit_block_steps(&blocking, index_constant(&e->program->indices, 0),
+                   side_tile_count(&product->depth));
+  const Index *row;
+  const TilePoint point = open_block_points(&blocking, &row);
+  emit_point_stores(&point, &product->stores, NULL);
   emit_close(e);
-  const Index *step = emit_loop(e, "step", steps, LOOP_ROLLED), *next = index_plus(step, 1);
-  /* The last step fetches its own tiles again, which costs less than a branch around a barrier. */
-  emit_step(&blocking, step,
-            steps->max > 1
-                ? emit_variable(e, "next", steps->max, emit_index(e, index_min(next, last)))
-                : NULL,
-            next);
   emit_close(e);
-  emit_results(&blocking);
 }

@@ -5,7 +5,7 @@
 #include "codegen/contraction/side.h"
 #include "codegen/emit.h"
 
-enum { TENSOR_MAP_RANK = 5, TENSOR_MAP_BYTES = 128, MOST_TENSOR_MAPS = 4 };
+enum { TENSOR_MAP_RANK = 5, TENSOR_MAP_BYTES = 128, MOST_TENSOR_MAPS = 6 };
 enum { PANEL_BYTES = 128 }; /* the width of a swizzled local tile, and so of a box */
 
 /* A box runs 128 bytes along the inner side and some way along the outer one. */

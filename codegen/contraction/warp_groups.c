@@ -5,8 +5,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
-#include "codegen/contraction/fragments.h"
-#include "codegen/contraction/wgmma.h"
+#include "codegen/contraction/instructions.h"
 
 enum { MOST_SUMS = 128, MOST_STAGES = 8, BARRIER_BYTES = 8 };
 
@@ -34,7 +33,7 @@ static int groups_per_tile(const GroupTiling *tiling) {
 }
 
 static int64_t barriers_offset(const Product *product, const GroupTiling *tiling) {
-  return (int64_t)tiling->stages * stage_offset(product, product->operand_count) +
+  return (int64_t)tiling->stages * product_stage_bytes(product) +
          (int64_t)tiling->consumers * (WARP_GROUP / WARP) *
              fragments_bytes_per_warp(&tiling->fragments);
 }
@@ -53,6 +52,7 @@ static bool apply(Product *product, GroupTiling *tiling) {
     return false;
   product_cut(product, tiling->tile[ROWS], tiling->tile[COLUMNS],
               PANEL_BYTES * 8 / dtype_info(product->operands[0].type)->bits, tiling->is_boxed);
+  product_plan_loads(product, true);
   fragments_plan(fragments, true);
   for (tiling->stages = MOST_STAGES; tiling->stages >= 3; tiling->stages--)
     if (local_bytes(product, tiling) <= product->e->target->local_bytes - 1024)
@@ -141,8 +141,7 @@ static ProductTile open_tiles(const Product *product, const char *first, int eve
 static void emit_stage(const Product *product, const GroupTiling *tiling) {
   emit_line(product->e, "const uint slot = beat %% %d, phase = beat / %d & 1;", tiling->stages,
             tiling->stages);
-  emit_line(product->e, "const uint stage = stages + slot * %d;",
-            stage_offset(product, product->operand_count));
+  emit_line(product->e, "const uint stage = stages + slot * %d;", product_stage_bytes(product));
 }
 
 static void emit_loads(const Product *product, const ProductTile *tile, const Index *step,
@@ -153,12 +152,11 @@ static void emit_loads(const Product *product, const ProductTile *tile, const In
     if (operand->loader != loader)
       continue;
     const OperandTile at = operand_tile(product, i, tile, step);
-    const char *base =
-        emit_address(e, "stage", index_constant(step->pool, stage_offset(product, i)));
+
     if (loader == LOAD_BY_TMA)
-      emit_operand_boxes(e, operand, &at, base, "full + 8 * slot");
+      emit_operand_boxes(e, operand, &at, "full + 8 * slot");
     else
-      emit_operand_copy(e, operand, &at, thread, WARP_GROUP, base);
+      emit_operand_copy(e, operand, &at, thread, WARP_GROUP);
   }
 }
 
@@ -199,34 +197,6 @@ static void emit_producer(const Product *product, const GroupTiling *tiling, con
   emit_close(e);
 }
 
-static void emit_products(const Product *product, const Fragments *fragments,
-                          const Index *first_row, const Index *step) {
-  Emitter *e = product->e;
-  Arena *arena = e->program->arena;
-  emit_line(e, "wgmma_fence();");
-  const Index *k = emit_unrolled(e, "k", instructions_per_step(product));
-  const Index *block = emit_unrolled(e, "block", fragments->blocks);
-  const Index *places[] = {index_mad(block, WGMMA_ROWS, first_row), index_constant(k->pool, 0)};
-  for (int p = 0; p < product->product_count; p++) {
-    const Operand *operands[2];
-    const char *descriptors[2];
-    for (int side = 0; side < 2; side++) {
-      const int number = product->factors[p][side];
-      operands[side] = &product->operands[number];
-      descriptors[side] = emit_descriptor(e, operands[side], "stage", stage_offset(product, number),
-                                          places[side], k);
-    }
-    emit_line(e, "%s(sums[%d][%s], %s, %s, %s);",
-              wgmma_function(product->function, product->instruction_types, operands[ROWS],
-                             operands[COLUMNS]),
-              p, emit_index(e, block), descriptors[ROWS], descriptors[COLUMNS],
-              formatted(arena, "%s > 0", emit_index(e, index_add(step, k))));
-  }
-  emit_close(e);
-  emit_close(e);
-  emit_line(e, "wgmma_commit();");
-}
-
 static void emit_release(const Product *product, const GroupTiling *tiling, const Index *when) {
   emit_if(product->e, when);
   emit_line(product->e, "barrier_arrive(empty + 8 * ((beat - 1) %% %d));", tiling->stages);
@@ -247,7 +217,7 @@ static void emit_consumer(const Product *product, GroupTiling *tiling, const Ind
   fragments->block_stride = WGMMA_ROWS;
   fragments->first_row = index_mad(index_modulo(warp, WARP_GROUP / WARP), FRAGMENT_ROWS, first_row);
   fragments->first_column = index_constant(team->pool, 0);
-  emit_staging(fragments, warp, tiling->stages);
+  emit_staging(fragments, warp, (int64_t)tiling->stages * product_stage_bytes(product));
   emit_sums(fragments, false);
   emit_line(e, "uint beat = %s;",
             tiling->takes_turns ? emit_index(e, index_mul(team, steps)) : "0");
@@ -266,16 +236,16 @@ static void emit_consumer(const Product *product, GroupTiling *tiling, const Ind
   emit_line(e, "barrier_wait(full + 8 * slot, phase);");
   if (loader_count(product, LOAD_ASYNC))
     emit_line(e, "fence_async_proxy();");
-  emit_products(product, fragments, first_row, step);
+  const Index *is_later = index_not(index_below(step, 1));
+  emit_wgmma_step(fragments, first_row, is_later);
   emit_line(e, "WGMMA_WAIT(1);");
-  emit_release(product, tiling, index_and(is_leader, index_not(index_below(step, 1))));
+  emit_release(product, tiling, index_and(is_leader, is_later));
   emit_line(e, "beat++;");
   emit_close(e);
   if (tiling->takes_turns)
     emit_line(e, "pass_turn(1 - team);");
   emit_line(e, "WGMMA_WAIT(0);");
-  emit_line(e, "settle_%s(&sums[0][0][0], %d);", emit_value_type(product->contractions[0]->type),
-            product->product_count * fragments->blocks * fragments->columns / 2);
+  emit_wgmma_settle(fragments);
   emit_release(product, tiling, is_leader);
   if (tiling->takes_turns)
     emit_line(e, "beat += %s;", emit_index(e, steps));

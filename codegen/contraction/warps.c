@@ -1,9 +1,9 @@
 /* The sm_80 tier: every warp copies operands into a ring of local stages, several steps ahead, and
  * multiplies its part of the tile with mma.sync. */
 #include "base/numbers.h"
-#include "codegen/contraction/fragments.h"
+#include "codegen/contraction/instructions.h"
 
-enum { INSTRUCTION_BYTES = 32, MOST_SUMS = 128, MOST_STAGES = 4 };
+enum { MOST_SUMS = 128, MOST_STAGES = 4 };
 
 typedef struct {
   int warps[2]; /* along the rows and the columns */
@@ -21,7 +21,7 @@ static int element_bytes(const Product *product) {
 }
 
 static int64_t local_bytes(const Product *product, const WarpTiling *tiling) {
-  return (int64_t)tiling->stages * stage_offset(product, product->operand_count) +
+  return (int64_t)tiling->stages * product_stage_bytes(product) +
          (int64_t)warp_count(tiling) * fragments_bytes_per_warp(&tiling->fragments);
 }
 
@@ -35,6 +35,7 @@ static bool apply(Product *product, WarpTiling *tiling) {
     return false;
   product_cut(product, tiling->tile[ROWS], tiling->tile[COLUMNS],
               PANEL_BYTES / element_bytes(product), false);
+  product_plan_loads(product, false);
   fragments_plan(fragments, false);
   const int64_t room = product->e->target->local_bytes - 1024;
   tiling->stages = (int)min64(MOST_STAGES, side_tile_count(&product->depth)->max + 1);
@@ -49,7 +50,7 @@ static bool apply(Product *product, WarpTiling *tiling) {
 /* Cycles on the busiest compute unit. */
 static double estimated_time(const Product *product, const WarpTiling *tiling) {
   const double area = (double)product->product_count * tiling->tile[ROWS] * tiling->tile[COLUMNS];
-  const double stage = stage_offset(product, product->operand_count);
+  const double stage = product_stage_bytes(product);
   const double fragment_bytes = PANEL_BYTES * (double)(tiling->tile[ROWS] * tiling->warps[COLUMNS] +
                                                        tiling->tile[COLUMNS] * tiling->warps[ROWS]);
   const double step = area / 24 + (fragment_bytes + stage) / 384 + stage / 128;
@@ -83,53 +84,9 @@ static WarpTiling choose_tiling(Product *product) {
   return best;
 }
 
-/* ldmatrix takes four 8x8 matrices; these are the lane's place among them, and its row in its own.
- */
-static void emit_fragment_loads(const Product *product, int number, const Fragments *fragments,
-                                const Index *k, const char *name) {
-  Emitter *e = product->e;
-  const Operand *operand = &product->operands[number];
-  const bool is_rows = product->directions[number] == ROWS;
-  const int count = is_rows ? fragments->blocks : fragments->columns / FRAGMENT_ROWS;
-  const Index *lane = fragments->lane_id, *line = index_modulo(lane, 8);
-  const Index *halves[] = {index_modulo(index_over(lane, 8), 2), index_over(lane, 16)};
-  emit_line(e, "uint %s[%d][4];", name, count);
-  const Index *i = emit_unrolled(e, "i", count);
-  const Index *side = index_mad(index_mad(i, 2, halves[!is_rows]), 8,
-                                is_rows ? fragments->first_row : fragments->first_column);
-  const Index *depth =
-      index_times(index_mad(k, 2, halves[is_rows]), INSTRUCTION_BYTES / 2 / element_bytes(product));
-  const Index *address = operand->is_depth_inner
-                             ? operand_address(operand, index_add(side, line), depth)
-                             : operand_address(operand, side, index_add(depth, line));
-  emit_line(e, "load_matrices%s(%s[%s], %s);", operand->is_depth_inner ? "" : "_transposed", name,
-            emit_index(e, i),
-            emit_address(e, "ready", index_plus(address, stage_offset(product, number))));
-  emit_close(e);
-}
-
-static void emit_products(const Product *product, const Fragments *fragments) {
-  Emitter *e = product->e;
-  const Index *k = emit_unrolled(e, "k", instructions_per_step(product));
-  const char *names[MOST_OPERANDS];
-  for (int i = 0; i < product->operand_count; i++) {
-    names[i] = emit_name(e, product->directions[i] == ROWS ? "a" : "b");
-    emit_fragment_loads(product, i, fragments, k, names[i]);
-  }
-  const char *i = emit_index(e, emit_unrolled(e, "i", fragments->blocks));
-  const char *j = emit_index(e, emit_unrolled(e, "j", fragments->columns / FRAGMENT_COLUMNS));
-  for (int p = 0; p < product->product_count; p++)
-    emit_line(e, "mma_%s(&sums[%d][%s][4 * %s], %s[%s], &%s[%s / 2][%s %% 2 * 2]);",
-              product->instruction_types, p, i, j, names[product->factors[p][ROWS]], i,
-              names[product->factors[p][COLUMNS]], j, j);
-  emit_close(e);
-  emit_close(e);
-  emit_close(e);
-}
-
 static void emit_ring(const Product *product, const WarpTiling *tiling, const Index *thread) {
   Emitter *e = product->e;
-  const int ahead = tiling->stages - 1, stage_bytes = stage_offset(product, product->operand_count);
+  const int ahead = tiling->stages - 1, stage_bytes = product_stage_bytes(product);
   const Index *steps = side_tile_count(&product->depth);
   const Index *round = emit_loop(e, "beat", index_plus(steps, ahead), LOOP_ROLLED);
   emit_line(e, "WAIT_FOR_COPIES(%d);", ahead - 1);
@@ -137,22 +94,20 @@ static void emit_ring(const Product *product, const WarpTiling *tiling, const In
   emit_if(e, index_less(round, steps));
   const Index *step = emit_variable(e, "step", steps->max, round->name);
   emit_line(
-      e, "const uint %s = %s;", emit_name(e, "filling"),
+      e, "const uint %s = %s;", emit_name(e, "stage"),
       emit_address(e, "stages", index_times(index_modulo(round, tiling->stages), stage_bytes)));
   for (int i = 0; i < product->operand_count; i++) {
     const OperandTile tile = operand_tile(product, i, &tiling->fragments.tile, step);
-    emit_operand_copy(
-        e, &product->operands[i], &tile, thread, product->function->threads,
-        emit_address(e, "filling", index_constant(step->pool, stage_offset(product, i))));
+    emit_operand_copy(e, &product->operands[i], &tile, thread, product->function->threads);
   }
   emit_close(e);
   emit_line(e, "commit_copies();");
   emit_if(e, index_not(index_below(round, ahead)));
   emit_line(
-      e, "const uint %s = %s;", emit_name(e, "ready"),
+      e, "const uint %s = %s;", emit_name(e, "stage"),
       emit_address(e, "stages",
                    index_times(index_modulo(index_plus(round, 1), tiling->stages), stage_bytes)));
-  emit_products(product, &tiling->fragments);
+  emit_mma_step(&tiling->fragments);
   emit_close(e);
   emit_close(e);
 }
@@ -182,7 +137,7 @@ void schedule_on_warps(Product *product) {
   fragments->first_column =
       index_times(index_modulo(warp, tiling.warps[COLUMNS]), fragments->columns);
   emit_line(e, "const uint %s = local_address(scratch);", emit_name(e, "stages"));
-  emit_staging(fragments, warp, tiling.stages);
+  emit_staging(fragments, warp, (int64_t)tiling.stages * product_stage_bytes(product));
   emit_sums(fragments, true);
   emit_residual_fetch(fragments);
   emit_ring(product, &tiling, thread);
