@@ -183,6 +183,12 @@ dist-hook:
 installcheck-local:
 	PKG_CONFIG_PATH="$(pkgconfigdir)" LD_LIBRARY_PATH="$(libdir)" CC="$(CC)" \
 	$(SHELL) $(srcdir)/tests/tools/installed.sh $(srcdir)
+# docs/ops.md comes from the op table, and a test keeps it current.
+noinst_PROGRAMS = ir/ops/reference
+ir_ops_reference_LDADD = libcompiler.la
+.PHONY: op-reference
+op-reference: ir/ops/reference$(EXEEXT)
+	ir/ops/reference > ops.md.new && mv ops.md.new $(srcdir)/docs/ops.md
 
 # The tests link the whole library statically, so they reach its inner layers and run anywhere.
 check_LTLIBRARIES = libtesting.la
@@ -200,6 +206,7 @@ libtesting_la_SOURCES += tests/support/reference_elementwise.c
 libtesting_la_SOURCES += tests/support/reference_norm.c
 libtesting_la_SOURCES += tests/support/reference_reduction.c
 libtesting_la_SOURCES += tests/support/reference_spatial.c
+libtesting_la_SOURCES += tests/ir/literal_ops.h
 libtesting_la_SOURCES += tests/support/suite.c tests/support/suite.h
 libtesting_la_SOURCES += tests/support/trial.c tests/support/trial.h
 LDADD = libtesting.la
@@ -219,6 +226,12 @@ check_PROGRAMS += tests/graphs/test_random
 check_PROGRAMS += tests/graphs/test_reductions
 check_PROGRAMS += tests/graphs/test_right_answers
 check_PROGRAMS += tests/graphs/test_spatial
+check_PROGRAMS += tests/ir/test_extensions
+check_PROGRAMS += tests/ir/test_graph
+check_PROGRAMS += tests/ir/test_partition
+check_PROGRAMS += tests/src/test_graph_json
+check_PROGRAMS += tests/src/test_tensor
+dist_check_SCRIPTS = tests/ir/op_reference_is_current.sh
 TESTS = $(check_PROGRAMS)
 
 check_DATA = tests/locales/de_DE/LC_NUMERIC
@@ -248,3 +261,4 @@ check_PROGRAMS += tests/src/test_injection
 tests_src_test_injection_LDADD = $(mocked_libraries)
 tests_src_test_injection_LDFLAGS = $(mocked_flags)
 check_PROGRAMS += tests/src/test_threads
+TESTS += $(dist_check_SCRIPTS)

@@ -1,0 +1,3 @@
+#!/bin/sh
+# If this fails, run `make op-reference`.
+ir/ops/reference | diff -u "${srcdir:-.}/docs/ops.md" -
