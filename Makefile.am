@@ -15,7 +15,16 @@ libcompiler_la_SOURCES += base/numbers.h
 libcompiler_la_SOURCES += base/table.c base/table.h
 libcompiler_la_SOURCES += base/text.c base/text.h
 
-libcompiler_la_SOURCES += layout/index.h
+libcompiler_la_SOURCES += layout/index.c layout/index.h
+libcompiler_la_SOURCES += layout/index_compare.c
+libcompiler_la_SOURCES += layout/index_divide.c
+libcompiler_la_SOURCES += layout/index_parts.h
+libcompiler_la_SOURCES += layout/index_substitute.c
+libcompiler_la_SOURCES += layout/index_text.c
+libcompiler_la_SOURCES += layout/layout.c layout/layout.h
+libcompiler_la_SOURCES += layout/range.h
+libcompiler_la_SOURCES += layout/view.c layout/view.h
+libcompiler_la_SOURCES += layout/view_invert.c
 
 libcompiler_la_SOURCES += ir/graph.c ir/graph.h
 libcompiler_la_SOURCES += ir/lower.c

@@ -1,7 +1,8 @@
 /* Integer expressions with proved ranges: coordinates, offsets, extents and masks.
  *
  * Constructors simplify, and equal results are one object, so `==` compares expressions.
- * Division rounds down and remainders are never negative. A mask is an index that is 0 or 1. */
+ * Division rounds down and remainders are never negative. A mask is an index that is 0 or 1.
+ * A scale or a constant that overflows 64 bits abandons the arena's work. */
 #ifndef LAYOUT_INDEX_H
 #define LAYOUT_INDEX_H
 
@@ -13,6 +14,7 @@ enum { INDEX_SLOTS = 64 };
 typedef struct {
   Arena *arena;
   Table known;
+  Table divisions;
 } IndexPool;
 
 typedef enum {
@@ -43,6 +45,8 @@ struct Index {
   int64_t min, max;
   uint64_t slots; /* bit n is set if it depends on the variable in slot n */
   bool has_data;
+  bool fits_32_bits;
+  int64_t divisor;
   const Index *a, *b;
   int64_t constant;
   const IndexTerm *terms;
@@ -134,7 +138,8 @@ typedef struct {
 } IndexNames;
 
 /* OpenCL C for `a`, with `long` arithmetic only where the ranges need it. Variables and named
- * parts are taken to be `int` if their range fits and `long` otherwise. `names` may be NULL. */
+ * parts are taken to be `int` if their range fits and `long` otherwise. `names` may be NULL.
+ * The text has no outer parentheses, and may be as loosely bound as `x & 7`. */
 const char *index_text(const Index *a, const IndexNames *names);
 
 #endif

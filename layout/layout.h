@@ -11,7 +11,7 @@ enum { LAYOUT_MAX_RANK = 16, LAYOUT_MAX_BLOCKS = 32 };
 typedef struct {
   int dim;
   int64_t size;
-  int64_t stride;
+  int64_t stride; /* never negative, except for CLGEN_UNKNOWN */
 } Block;
 
 /* Each dimension's blocks come least significant first, and multiply to its padded size.
@@ -20,7 +20,8 @@ typedef struct {
   DType type;
   int rank;
   int64_t dims[LAYOUT_MAX_RANK];
-  int64_t offset; /* in elements */
+  int64_t offset;               /* in elements */
+  const Index *symbolic_offset; /* if set, is added to `offset` */
   int block_count;
   Block blocks[LAYOUT_MAX_BLOCKS];
 } Layout;
@@ -29,12 +30,21 @@ Layout layout_strided(DType type, int rank, const int64_t *dims, const int64_t *
 /* `order` lists the dimensions from outermost to innermost; NULL is row-major. */
 Layout layout_dense(DType type, int rank, const int64_t *dims, const int *order);
 
-/* In elements. */
+/* The same addresses in the fewest blocks: none of size 1, neighbours of one dimension merged
+ * where they are dense, and the smallest strides first as far as the order of digits allows. */
+Layout layout_normalize(const Layout *layout);
+/* The product of a dimension's blocks. */
+int64_t layout_padded_dim(const Layout *layout, int dim);
+bool layout_is_padded(const Layout *layout);
+
+/* In elements. Every stride has to be known. */
 const Index *layout_offset(const Layout *layout, IndexPool *pool, const Index *const *coords);
-/* From the buffer's start to the end of the last element, padding included. */
+/* From the buffer's start to the end of the last element, padding included. INT64_MAX if that
+ * overflows, or if a stride is unknown. */
 int64_t layout_bytes(const Layout *layout);
 /* The strides of a layout that has no inner blocks; false for one that has. */
 bool layout_strides(const Layout *layout, int64_t *strides);
+/* Whether they have one type and shape, and put every element in the same place. */
 bool layout_equal(const Layout *a, const Layout *b);
 /* Whether two elements may share an offset. Never false where they do. */
 bool layout_overlaps_itself(const Layout *layout);
