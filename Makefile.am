@@ -241,7 +241,17 @@ check_PROGRAMS += tests/ir/test_partition
 check_PROGRAMS += tests/src/test_graph_json
 check_PROGRAMS += tests/src/test_tensor
 dist_check_SCRIPTS = tests/ir/op_reference_is_current.sh
+check_PROGRAMS += tests/src/test_safetensors
+check_PROGRAMS += tests/tools/test_tools
 TESTS = $(check_PROGRAMS)
+
+# The test of the tools runs them, and this helper, by name.
+AM_TESTS_ENVIRONMENT = export PATH="$(abs_builddir):$(abs_builddir)/tests/tools:$$PATH" \
+	examples="$(abs_srcdir)/examples";
+EXTRA_PROGRAMS = tests/tools/stray_write
+tests_tools_stray_write_LDADD = libtools.la
+EXTRA_tests_tools_test_tools_DEPENDENCIES = $(EXTRA_PROGRAMS)
+MOSTLYCLEANFILES += $(EXTRA_PROGRAMS)
 
 check_DATA = tests/locales/de_DE/LC_NUMERIC
 tests/locales/de_DE/LC_NUMERIC:
