@@ -2,7 +2,6 @@
 
 import ctypes
 import json
-import re
 from collections.abc import Sequence
 from ctypes import c_char_p, c_size_t
 from pathlib import Path
@@ -23,7 +22,8 @@ def tuned_parameters(folder: Path) -> dict[str, dict[str, int]]:
         raise ValueError(f"{folder} holds no clblast_*_32.json from CLBlast's tuners")
     best = {}
     for run in sorted(runs, key=lambda run: -float(run["best_time"])):
-        kernel = re.sub("(?<=Direct)[NT]{2}$|(?<=Xconvgemm)Normal$", "", run["best_kernel"])
+        # "xgemm_direct_2" is a phase of tuning the kernel XgemmDirect.
+        kernel = "".join(word.title() for word in run["kernel_family"].split("_") if word.isalpha())
         pairs = (pair.split("=") for pair in run["best_parameters"].split())
         best[kernel] = {name: int(value) for name, value in pairs}
     return best
