@@ -76,7 +76,8 @@ START_TEST(run_honours_strides) {
   clgen_array array;
   assert_ok(clgen_safetensors_open("out.safetensors", &file));
   assert_ok(clgen_safetensors_read(file, &result, &array));
-  ck_assert_mem_eq(array.values, expected, sizeof expected);
+  for (int i = 0; i < 6; i++)
+    ck_assert_float_eq(((const float *)array.values)[i], expected[i]);
   clgen_safetensors_destroy(file);
 }
 END_TEST
