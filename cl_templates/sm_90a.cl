@@ -1,6 +1,11 @@
 /* wgmma, TMA and the barriers between them. Instructions behind the "//@" marker need target
  * sm_90a, which no build option gives: the runtime uncovers them in the built PTX. */
 
+/* The hardware takes a row's number from its address, so tiles start on 1,024 bytes. */
+static inline uint swizzle_aligned(local const void *pointer) {
+  return (local_address(pointer) + 1023) & ~1023u;
+}
+
 /* Orders this work-item's ordinary accesses to local memory before those of wgmma and TMA. */
 static inline void fence_async_proxy(void) {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");

@@ -4,7 +4,7 @@
 
 #include "codegen/contraction/fragments.h"
 
-enum { WARP_GROUP = 128, WGMMA_ROWS = 64 };
+enum { WARP_GROUP = 128, WGMMA_ROWS = 64, SWIZZLE_BYTES = 1024 };
 
 void emit_mma_step(const Fragments *fragments);
 /* Starts the instructions, and commits them as one group. `first_row` is the warp group's. Where

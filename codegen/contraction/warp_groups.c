@@ -39,7 +39,7 @@ static int64_t barriers_offset(const Product *product, const GroupTiling *tiling
 }
 
 static int64_t local_bytes(const Product *product, const GroupTiling *tiling) {
-  return barriers_offset(product, tiling) + (int64_t)2 * MOST_STAGES * BARRIER_BYTES;
+  return barriers_offset(product, tiling) + (int64_t)2 * MOST_STAGES * BARRIER_BYTES + SWIZZLE_BYTES;
 }
 
 /* Cuts the product, and says whether the tiling fits the registers and local memory. */
@@ -55,7 +55,7 @@ static bool apply(Product *product, GroupTiling *tiling) {
   product_plan_loads(product, true);
   fragments_plan(fragments, true);
   for (tiling->stages = MOST_STAGES; tiling->stages >= 3; tiling->stages--)
-    if (local_bytes(product, tiling) <= product->e->target->local_bytes - 1024)
+    if (local_bytes(product, tiling) <= product->e->target->local_bytes)
       return true;
   return false;
 }
@@ -261,7 +261,7 @@ static void emit_setup(Product *product, GroupTiling *tiling, const Index *threa
   static const char *const names[] = {"stages", "full", "empty", "beat", "slot", "phase", "stage"};
   for (int i = 0; i < COUNT_OF(names); i++)
     emit_name(e, names[i]);
-  emit_line(e, "const uint stages = local_address(scratch);");
+  emit_line(e, "const uint stages = swizzle_aligned(scratch);");
   emit_line(e, "const uint full = stages + %" PRId64 ", empty = full + %d;",
             barriers_offset(product, tiling), MOST_STAGES * BARRIER_BYTES);
   TensorMap *maps[MOST_TENSOR_MAPS];
