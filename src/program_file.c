@@ -5,13 +5,13 @@
 
 #include "src/file.h"
 
-#define MAGIC "clgen program"
+#define MAGIC "clgen's program"
 
 enum { FORMAT_VERSION = 1, MAX_FILE_BYTES = 1 << 30 };
 
 /* The binary follows. Numbers are in the host's byte order. */
 typedef struct {
-  char magic[16];
+  char magic[sizeof MAGIC];
   uint64_t version;
   XXH128_hash_t checksum;
   ProgramLabel label;

@@ -82,6 +82,23 @@ START_TEST(entries_are_private_and_keyed_on_source_and_driver) {
 }
 END_TEST
 
+START_TEST(memory_keeps_the_programs_used_last) {
+  ProgramCache cache = {.lock = PTHREAD_MUTEX_INITIALIZER};
+  cl_program program;
+  assert_ok(build_program(fixture_device(), source, NULL, &program));
+  mock.handles = 0;
+  for (uint64_t number = 0; number <= PROGRAM_CACHE_CAPACITY; number++) {
+    program_cache_add(&cache, (ProgramKey){number, 0}, program);
+    ck_assert_ptr_eq(program_cache_find(&cache, (ProgramKey){0, 0}), program);
+    clReleaseProgram(program);
+  }
+  ck_assert_ptr_null(program_cache_find(&cache, (ProgramKey){1, 0}));
+  program_cache_free(&cache);
+  ck_assert_int_eq(mock.handles, 0);
+  clReleaseProgram(program);
+}
+END_TEST
+
 enum { EMPTIED, TRUNCATED, FLIPPED, MISNAMED, SHARED, PIPE, DAMAGES };
 
 static void damage(const char *path, int kind) {
@@ -233,6 +250,7 @@ void add_tests(TCase *tests) {
 
   tcase_add_test(tests, the_oldest_entries_make_room);
   tcase_add_test(tests, entries_are_private_and_keyed_on_source_and_driver);
+  tcase_add_test(tests, memory_keeps_the_programs_used_last);
   tcase_add_loop_test(tests, a_damaged_entry_is_replaced, 0, DAMAGES);
   tcase_add_test(tests, an_unusable_folder_is_left_alone);
 }

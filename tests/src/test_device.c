@@ -1,6 +1,7 @@
 /* Choosing devices and tiers, and moving memory. */
 #include <stdlib.h>
 
+#include "codegen/templates.h"
 #include "src/build.h"
 #include "tests/src/fixture.h"
 #include "tests/src/mock.h"
@@ -62,6 +63,17 @@ START_TEST(a_failed_probe_drops_a_tier) {
     ck_assert_int_eq(device->target.local_bytes >> 10, probes[_i].local_kib);
   clgen_device_destroy(device);
   ck_assert_int_eq(mock.handles, 0);
+}
+END_TEST
+
+START_TEST(each_nvidia_tier_has_its_probe) {
+  static const char *const files[] = {"probes.cl", NULL};
+  static const char *const kernels[] = {"probe_sm_80", "probe_sm_90a"};
+  Arena arena = {0};
+  const char *source = templates_needed_by(&arena, files, kernels[_i]);
+  ck_assert(strstr(source, kernels[_i]) && strstr(source, "mma.sync"));
+  ck_assert_int_eq(strstr(source, "//@ wgmma") != NULL, _i);
+  arena_free(&arena);
 }
 END_TEST
 
@@ -158,6 +170,7 @@ void add_tests(TCase *tests) {
   tcase_add_test(tests, no_platform_says_what_to_install);
   tcase_add_test(tests, selectors_name_a_place_or_a_part);
   add_table_test(tests, a_failed_probe_drops_a_tier, probes);
+  tcase_add_loop_test(tests, each_nvidia_tier_has_its_probe, 0, 2);
   tcase_add_test(tests, a_forced_target_never_falls_back);
   tcase_add_test(tests, patching_changes_only_markers_and_the_target);
   tcase_add_test(tests, a_failed_build_quotes_the_compiler);

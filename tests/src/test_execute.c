@@ -125,7 +125,7 @@ START_TEST(buffers_need_only_hold_the_present_extent) {
   float y[ELEMENTS];
   assert_ok(clgen_stream_set_extent(f.stream, 1, PRESENT));
   assert_ok(clgen_stream_tensor(f.stream, Y, &tensor));
-  ck_assert(tensor.dims[0] == PRESENT && tensor.dims[1] == COLUMNS);
+  ck_assert(tensor.dims[0] == PRESENT && tensor.dims[1] == COLUMNS && tensor.strides[0] == COLUMNS);
   assert_ok(EXECUTE(f, f.x, tail));
   assert_ok(clgen_stream_wait(f.stream));
   assert_ok(clgen_buffer_read(tail.buffer, tail.offset, y, PRESENT_BYTES));
