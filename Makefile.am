@@ -59,6 +59,7 @@ libcompiler_la_SOURCES += ir/passes/pack_operands.c
 libcompiler_la_SOURCES += ir/passes/passes.c ir/passes/passes.h
 libcompiler_la_SOURCES += ir/passes/plan_memory.c
 libcompiler_la_SOURCES += ir/passes/split_folds.c
+libcompiler_la_SOURCES += ir/passes/zero_padding.c
 libcompiler_la_SOURCES += ir/program_text.c
 libcompiler_la_SOURCES += ir/program_verify.c
 
@@ -87,10 +88,16 @@ libcompiler_la_SOURCES += codegen/access.c codegen/access.h
 libcompiler_la_SOURCES += codegen/sweep.c codegen/sweep.h
 libcompiler_la_SOURCES += codegen/schedule_pointwise.c
 libcompiler_la_SOURCES += codegen/schedule_reduction.c
+libcompiler_la_SOURCES += codegen/schedule_reorder.c codegen/reorder.h
+libcompiler_la_SOURCES += codegen/reorder_deal.c
+libcompiler_la_SOURCES += codegen/reorder_tile.c
+libcompiler_la_SOURCES += codegen/stage.c codegen/stage.h
+libcompiler_la_SOURCES += codegen/stage_copy.c
 
 # The OpenCL C that kernels draw on, which codegen/templates.c embeds.
 cl_templates =
 cl_templates += $(srcdir)/cl_templates/math.cl
+cl_templates += $(srcdir)/cl_templates/memory.cl
 cl_templates += $(srcdir)/cl_templates/nvidia.cl
 cl_templates += $(srcdir)/cl_templates/nvidia_f8.cl
 cl_templates += $(srcdir)/cl_templates/portable.cl
@@ -223,6 +230,7 @@ LDADD = libtesting.la
 # One line a program: tests/x/test_y is built from tests/x/test_y.c, which defines add_tests().
 check_PROGRAMS =
 check_PROGRAMS += tests/base/test_text
+check_PROGRAMS += tests/codegen/test_schedules
 check_PROGRAMS += tests/support/test_reference
 check_PROGRAMS += tests/graphs/test_attention
 check_PROGRAMS += tests/graphs/test_elementwise

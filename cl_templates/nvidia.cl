@@ -99,3 +99,16 @@ static inline float exchange_float(float x, int distance) {
 static inline long exchange_long(long x, int distance) {
   return upsample(exchange_int((int)(x >> 32), distance), (uint)exchange_int((int)x, distance));
 }
+
+/* Copies the first `bytes` of an aligned vector of 16. It is under way until await_staged. */
+static inline void stage_vector(local void *to, global const void *from, int bytes) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+               :
+               : "r"((uint)(size_t)to), "l"(from), "r"(bytes)
+               : "memory");
+}
+
+/* Waits for this work-item's own copies. */
+static inline void await_staged(void) {
+  asm volatile("cp.async.wait_all;" : : : "memory");
+}

@@ -1,4 +1,4 @@
-/* Memory accesses and type conversions in OpenCL C 1.2, with no extension.
+/* Packing and type conversions in OpenCL C 1.2, with no extension.
  *
  * Narrow types travel as bits. from_TYPE reads the low bits of its argument and ignores the rest,
  * to_TYPE rounds to nearest even, and pair_TYPE converts two values, the first into the low half. */
@@ -21,60 +21,6 @@ static inline long long_field(const uint *words, int position) {
 static inline void set_long_field(uint *words, int position, long value) {
   words[2 * position] = (uint)value;
   words[2 * position + 1] = (uint)(value >> 32);
-}
-
-static inline void load_16_bytes(uint *words, global const void *from) {
-  const uint4 vector = *(global const uint4 *)from;
-  words[0] = vector.x, words[1] = vector.y, words[2] = vector.z, words[3] = vector.w;
-}
-
-static inline void load_8_bytes(uint *words, global const void *from) {
-  const uint2 vector = *(global const uint2 *)from;
-  words[0] = vector.x, words[1] = vector.y;
-}
-
-static inline void load_4_bytes(uint *words, global const void *from) {
-  words[0] = *(global const uint *)from;
-}
-
-static inline void load_2_bytes(uint *words, global const void *from) {
-  words[0] = *(global const ushort *)from;
-}
-
-static inline void load_1_bytes(uint *words, global const void *from) {
-  words[0] = *(global const uchar *)from;
-}
-
-static inline void store_16_bytes(global void *to, const uint *words) {
-  *(global uint4 *)to = (uint4)(words[0], words[1], words[2], words[3]);
-}
-
-static inline void store_8_bytes(global void *to, const uint *words) {
-  *(global uint2 *)to = (uint2)(words[0], words[1]);
-}
-
-static inline void store_4_bytes(global void *to, const uint *words) {
-  *(global uint *)to = words[0];
-}
-
-static inline void store_2_bytes(global void *to, const uint *words) {
-  *(global ushort *)to = (ushort)words[0];
-}
-
-static inline void store_1_bytes(global void *to, const uint *words) {
-  *(global uchar *)to = (uchar)words[0];
-}
-
-static inline uint load_nibble(global const uchar *bytes, long offset) {
-  return bytes[offset >> 1] >> 4 * (int)(offset & 1);
-}
-
-/* Atomic, because another work-item may be writing the rest of the byte. */
-static inline void store_nibble(global uchar *bytes, long offset, uint value) {
-  volatile global uint *word = (volatile global uint *)bytes + (offset >> 3);
-  const int shift = 4 * (int)(offset & 7);
-  atomic_and(word, ~(15u << shift));
-  atomic_or(word, (value & 15) << shift);
 }
 
 static inline float from_f16(uint bits) {

@@ -80,6 +80,14 @@ static int64_t block_in(const Index *index, const Index *axis, const Index *exte
   return block;
 }
 
+/* A bound on such an axis would be harder to see in its digits. */
+static bool is_masked(const AccessList *accesses, const Index *axis) {
+  bool is = false;
+  FOR_EACH (access, *accesses)
+    is |= access->is_heavy && index_uses(access->element->mask, axis);
+  return is;
+}
+
 static bool split_one_axis(Kernel *kernel) {
   const AccessList accesses = kernel_accesses(kernel, NULL);
   Shape domain = kernel->domain;
@@ -87,7 +95,7 @@ static bool split_one_axis(Kernel *kernel) {
     FOR_EACH (access, accesses) {
       const Index *extent = domain.dims[d];
       const int64_t block = block_in(read_offset(access->element), shape_axis(&domain, d), extent);
-      if (!block || !access->is_heavy)
+      if (!block || !access->is_heavy || is_masked(&accesses, shape_axis(&domain, d)))
         continue;
       for (int later = domain.rank++; later > d; later--)
         domain.dims[later] = domain.dims[later - 1];
@@ -114,14 +122,14 @@ static Kernel sorted(const Kernel *kernel) {
 
 static bool continues(const AccessList *accesses, const Shape *domain, int inner) {
   const Index *low = shape_axis(domain, inner), *high = shape_axis(domain, inner - 1);
-  bool does = index_is_constant(domain->dims[inner]);
+  bool does = index_is_constant(domain->dims[inner]) && !is_masked(accesses, low) &&
+              !is_masked(accesses, high);
   FOR_EACH (access, *accesses) {
-    const Index *offset = read_offset(access->element), *mask = access->element->mask;
+    const Index *offset = read_offset(access->element);
     int64_t low_stride = 0, high_stride = 0;
     does &= !access->is_heavy ||
             (index_stride(offset, low, &low_stride) && index_stride(offset, high, &high_stride) &&
-             high_stride == low_stride * domain->dims[inner]->max && !index_uses(mask, low) &&
-             !index_uses(mask, high));
+             high_stride == low_stride * domain->dims[inner]->max);
   }
   return does;
 }

@@ -72,6 +72,11 @@ const Index *emit_called(Emitter *e, const char *stem, const Index *index);
 
 /* The name of a node's parameter. */
 const char *emit_parameter(Emitter *e, Node *node, bool is_written);
+/* Declares an array at `offset` bytes into the scratch, as a one-dimensional node that can be read
+ * and stored. */
+Node *emit_local(Emitter *e, const char *stem, DType type, int64_t count, int64_t offset);
+/* Stores one value at an offset, in elements, into a node's memory. */
+void emit_store_at(Emitter *e, Node *node, const Index *offset, const Expr *value);
 /* Computes a value, and gives an identifier, an array element or a literal. A reduction or a
  * contraction that has not been bound becomes a loop. */
 const char *emit_value(Emitter *e, const Expr *value);

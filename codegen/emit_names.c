@@ -78,7 +78,30 @@ const char *emit_name(Emitter *e, const char *stem) {
   return name;
 }
 
+Node *emit_local(Emitter *e, const char *stem, DType type, int64_t count, int64_t offset) {
+  Arena *arena = e->state->arena;
+  const Shape shape = {1, {index_constant(&e->program->indices, count)}};
+  Node *node = NEW(arena, Node);
+  *node = (Node){.kind = NODE_INPUT,
+                 .program = e->program,
+                 .name = emit_name(e, stem),
+                 .type = type,
+                 .shape = shape,
+                 .layout = shape_layout(arena, type, &shape, NULL)};
+  table_set(&e->state->locals, arena, node, node);
+  const char *element = emit_storage_type(type);
+  emit_line(e, "local %s *%s = (local %s *)(scratch + %" PRId64 ");", element, node->name, element,
+            offset);
+  return node;
+}
+
+const char *emit_space_prefix(const Emitter *e, const Node *node) {
+  return table_get(&e->state->locals, node) ? "local_" : "";
+}
+
 const char *emit_parameter(Emitter *e, Node *node, bool is_written) {
+  if (table_get(&e->state->locals, node))
+    return node->name;
   FOR_EACH (parameter, e->parameters)
     if (parameter->node == node) {
       parameter->is_written |= is_written;

@@ -27,6 +27,7 @@ typedef struct EmitterState {
   Scope *scope;
   int depth;
   Table reserved;   /* the templates' names and the parameters' */
+  Table locals;     /* the nodes of emit_local */
   Table ever_named; /* in any scope, closed ones too */
 } EmitterState;
 
@@ -38,6 +39,9 @@ const char *emit_remember(Emitter *e, HeldForm form, const void *object, const c
 const char *emit_constant(Emitter *e, const char *type, const char *stem, const char *text);
 /* Keeps a name that the caller chose from being given out again. */
 void emit_claim_name(Emitter *e, const char *name);
+
+/* What comes before the names of the templates that access the node's memory. */
+const char *emit_space_prefix(const Emitter *e, const Node *node);
 
 /* A part's arguments, and the values that its indices take from tensors. */
 ExprList emit_operands(const Expr *part);

@@ -71,10 +71,13 @@ static const char *literal(Arena *arena, const Expr *constant) {
 const char *emit_load(Emitter *e, const Expr *read) {
   Arena *arena = e->state->arena;
   const char *text = emit_parameter(e, read->node, false);
-  if (read->node->kind != NODE_HOST_SCALAR)
-    text =
-        formatted(arena, dtype_info(read->node->type)->bits < 8 ? "load_nibble(%s, %s)" : "%s[%s]",
-                  text, emit_index(e, read_offset(read)));
+  if (read->node->kind != NODE_HOST_SCALAR) {
+    const char *offset = emit_index(e, read_offset(read));
+    text = dtype_info(read->node->type)->bits < 8
+               ? formatted(arena, "%sload_nibble(%s, %s)", emit_space_prefix(e, read->node), text,
+                           offset)
+               : formatted(arena, "%s[%s]", text, offset);
+  }
   return index_is(read->mask, 1) ? text
                                  : formatted(arena, "%s ? %s : 0", emit_index(e, read->mask), text);
 }

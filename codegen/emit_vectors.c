@@ -61,9 +61,9 @@ static void move_vectors(Emitter *e, Node *node, bool is_store, const Index *off
     const char *memory = formatted(arena, "&%s[%s]", pointer, emit_index(e, start));
     const char *part = first ? formatted(arena, "%s + %d", words, first * bits / WORD_BITS) : words;
     if (is_store)
-      emit_line(e, "store_%d_bytes(%s, %s);", bytes, memory, part);
+      emit_line(e, "%sstore_%d_bytes(%s, %s);", emit_space_prefix(e, node), bytes, memory, part);
     else
-      emit_line(e, "load_%d_bytes(%s, %s);", bytes, part, memory);
+      emit_line(e, "%sload_%d_bytes(%s, %s);", emit_space_prefix(e, node), bytes, part, memory);
   }
 }
 
@@ -248,11 +248,14 @@ static int lanes_per_store(const Store *store, const Index *lane) {
                                index_constant(lane->pool, 1), lane);
 }
 
-static void store_element(Emitter *e, const Store *store, const char *element) {
-  const char *pointer = emit_parameter(e, store->node, true);
-  emit_line(e,
-            dtype_info(store->node->type)->bits < 8 ? "store_nibble(%s, %s, %s);" : "%s[%s] = %s;",
-            pointer, emit_index(e, store_offset(store)), element);
+static void store_element(Emitter *e, Node *node, const Index *offset, const char *element) {
+  const char *pointer = emit_parameter(e, node, true);
+  emit_line(e, dtype_info(node->type)->bits < 8 ? "store_nibble(%s, %s, %s);" : "%s[%s] = %s;",
+            pointer, emit_index(e, offset), element);
+}
+
+void emit_store_at(Emitter *e, Node *node, const Index *offset, const Expr *value) {
+  store_element(e, node, offset, emit_stored(e, value, node->type));
 }
 
 static void store_one_point(Emitter *e, const Store *stores, int count) {
@@ -262,7 +265,7 @@ static void store_one_point(Emitter *e, const Store *stores, int count) {
   for (int i = 0; i < count; i++)
     elements[i] = emit_stored(e, stores[i].value, stores[i].node->type);
   for (int i = 0; i < count; i++)
-    store_element(e, &stores[i], elements[i]);
+    store_element(e, stores[i].node, store_offset(&stores[i]), elements[i]);
 }
 
 static void store_all_lanes(Emitter *e, const Store *stores, int count, const Index *lane) {

@@ -17,6 +17,7 @@ static const struct {
     {"fuse", pass_fuse},
     {"layouts", pass_choose_layouts},
     {"pack", pass_pack_operands},
+    {"padding", pass_zero_padding},
     {"memory", pass_plan_memory},
 };
 

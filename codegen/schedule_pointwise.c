@@ -1,8 +1,7 @@
 /* Kernels whose points are independent. A work-item takes a few items, a group's width apart. It
  * loads all of them before it stores any, which keeps enough bytes in flight. */
 #include "base/numbers.h"
-#include "codegen/schedule.h"
-#include "codegen/sweep.h"
+#include "codegen/reorder.h"
 
 enum {
   USUAL_THREADS = 256,
@@ -95,14 +94,16 @@ void schedule_pointwise(TileFunction *function) {
   Arena *arena = e->program->arena;
   Pointwise plan = {.emitter = e, .kernel = kernel_arranged(function->kernel)};
   choose_tile(&plan, function);
+  if (!has_folds(&plan.kernel) && schedule_reorder(function, &plan.kernel, &plan.sweep))
+    return;
   function->threads = plan.threads;
   function->tiles =
       index_max(index_ceil_over(plan.sweep.items, (int64_t)plan.threads * plan.steps),
                 index_constant(&e->program->indices, ceil_div(plan.sweep.leftover, plan.threads)));
-  function->summary =
-      formatted(arena, "pointwise over %s: each of %d work-items takes %d x %d neighbouring points",
-                plan.kernel.domain.rank ? shape_text(arena, &plan.kernel.domain) : "one point",
-                plan.threads, plan.steps, plan.sweep.width);
+  function->summary = formatted(
+      arena, "Pointwise over %s: each of %d work-items takes %d x %d neighbouring points.",
+      plan.kernel.domain.rank ? shape_text(arena, &plan.kernel.domain) : "one point", plan.threads,
+      plan.steps, plan.sweep.width);
 
   const Index *tile = emit_declared(e, "tile", function->tiles->max);
   const Index *thread = emit_variable(e, "thread", plan.threads, "get_local_id(0)");

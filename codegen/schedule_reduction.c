@@ -359,7 +359,7 @@ void schedule_reduction(TileFunction *function) {
   function->tiles = index_ceil_over(plan.rows.items, plan.teams);
   function->summary = formatted(
       plan.emitter->program->arena,
-      "reduction: %d rows to a group, each shared by %d work-items and %s; vectors of %d run %s",
+      "A group takes %d rows, each shared by %d work-items and %s. Vectors of %d run %s.",
       plan.teams * plan.rows.width, plan.team, plan.is_resident ? "kept in registers" : "streamed",
       plan.rows.width * plan.columns.width, plan.is_across ? "across rows" : "along the row");
   declare_variables(&plan);

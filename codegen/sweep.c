@@ -35,23 +35,24 @@ void sweep_locate(const Sweep *sweep, const Index *item, const Index *lane, Subs
     substitution_set(at, axes->variables[d], coords[d]);
 }
 
-/* Memory instructions for each point. Lanes that go one by one also spread a warp's accesses over
- * more lines, which costs a store much more than a load. */
-static double cost_of(const Sweep *sweep, const AccessList *accesses) {
+int sweep_lanes_per_access(const Sweep *sweep, const Access *access) {
   IndexPool *pool = sweep->items->pool;
   const Index *item = index_variable(pool, SLOT_EXTENTS - 1, "item", 0, sweep->items->max - 1);
   const Index *lane = index_variable(pool, SLOT_EXTENTS - 2, "lane", 0, sweep->width - 1);
   Substitution at = {0};
   sweep_locate(sweep, item, lane, &at);
+  const Expr *element = expr_substitute(access->element, &at);
+  if (!expr_uses(element, lane))
+    return 0;
+  return emit_lanes_per_access(element->node->type, read_offset(element), element->mask, lane);
+}
+
+/* Memory instructions for each point. Lanes that go one by one also spread a warp's accesses over
+ * more lines, which costs a store much more than a load. */
+static double cost_of(const Sweep *sweep, const AccessList *accesses) {
   double cost = 0;
   FOR_EACH (access, *accesses) {
-    const Expr *element = expr_substitute(access->element, &at);
-    if (!expr_uses(element, lane)) {
-      cost += 1.0 / sweep->width;
-      continue;
-    }
-    const int lanes =
-        emit_lanes_per_access(element->node->type, read_offset(element), element->mask, lane);
+    const int moved = sweep_lanes_per_access(sweep, access), lanes = moved ? moved : sweep->width;
     const double spread = (double)(sweep->width - lanes) * access_bits(access) / 128;
     cost += (1 + (access->is_store ? 4 : access->is_heavy) * spread) / lanes;
   }

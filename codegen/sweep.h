@@ -17,6 +17,8 @@ typedef struct {
 Sweep sweep_choose(const Axes *axes, const AccessList *accesses, int widest, bool allows_leftover);
 /* As many lanes as make 16 bytes of the widest heavy access. */
 int sweep_natural_width(const AccessList *accesses);
+/* How many lanes the access moves at a time; 0 if they all share one element. */
+int sweep_lanes_per_access(const Sweep *sweep, const Access *access);
 /* Sets each axis to its coordinate at one lane of one item. */
 void sweep_locate(const Sweep *sweep, const Index *item, const Index *lane, Substitution *at);
 

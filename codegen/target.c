@@ -5,8 +5,9 @@
 #include "base/numbers.h"
 
 /* Each tier takes the list from its own file on. */
-static const char *const templates[] = {"sm_90a.cl", "nvidia_f8.cl", "sm_80.cl", "nvidia.cl", "math.cl",
-                                        "portable.cl", "tasks.cl", NULL};
+static const char *const templates[] = {"sm_90a.cl", "nvidia_f8.cl", "sm_80.cl",
+                                        "nvidia.cl", "math.cl",      "portable.cl",
+                                        "memory.cl", "tasks.cl",     NULL};
 
 static const Target targets[] = {
     {.name = "portable",

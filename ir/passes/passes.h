@@ -20,6 +20,8 @@ Pass pass_fuse;
 Pass pass_choose_layouts;
 /* Copies operands of contractions into the layout that the matrix units read best. */
 Pass pass_pack_operands;
+/* Has the padding of blocked results written as zeros. */
+Pass pass_zero_padding;
 Pass pass_plan_memory;
 
 /* ---- For the passes ---- */

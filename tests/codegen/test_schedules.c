@@ -1,0 +1,59 @@
+/* Shapes that steer the pointwise, reorder and reduction schedules down each of their paths. */
+#include "tests/support/suite.h"
+#include "tests/support/trial.h"
+
+static const GraphCase POINTWISE[] = {
+    {"Add [7,11,13] [7,11,13]; Multiply _ [11,1]", .kernels = 1},
+    {"Add [40,6] [40,6]:gap=2 >:step=2", .kernels = 1},
+    {"Reorder s4[3,7,5] >s4:order=cab; Reorder f32[9,32]:range=-9,20 >u4", .kernels = 2},
+    {"Add [700,1027] [1027]; Add [600,1024] [600,1] >f32", .thorough = true},
+};
+GRAPH_TEST(pointwise, POINTWISE)
+
+static const GraphCase REORDERS[] = {
+    {"Reorder [200,136] >:order=ba", .kernels = 1},
+    {"Reorder [3,131,211] >:order=acb", .kernels = 1},
+    {"Reorder u8[3,5003] >u8:order=ba", .kernels = 1},
+    {"Reorder [5,7,3,11,2,13]:order=fdbeac >:order=cfaebd", .kernels = 1},
+    {"Reorder s4[67,93] >f8_e4m3:order=ba", .kernels = 1},
+    {"Reorder f32[67,301]:range=-9,9 >s4:order=ba", .kernels = 1},
+    {"Reorder [37,101]:gap=3 >:gap=1", .kernels = 1},
+    {"Reorder [2,37,9,11] >:format=aBcd16b", .kernels = 1},
+    {"Reorder [37,21,9]:format=ABc8a4b >:format=cBa16b", .kernels = 1},
+    {"Multiply [45,70]:order=ba [70]; y = Add _ [45,70]; End y; ReLU y >f32:order=ba",
+     .kernels = 1},
+};
+GRAPH_TEST(reorders, REORDERS)
+
+static const GraphCase PADDING[] = {
+    {"Reorder [3,1,5] >:format=aBc8b", .kernels = 1},
+    {"SoftMax [5,19] >:format=AB4a8b", .kernels = 3},
+};
+GRAPH_TEST(padding, PADDING)
+
+static const GraphCase ROWS[] = {
+    {"SoftMax [3,4099]; SoftMax [70,24] axis=0", .kernels = 2},
+    {"ReduceSum [300,40] axes=[0]; ReduceMax [5,200,7] axes=[1]", .kernels = 2},
+    {"SoftMax [40000,6]; SoftMax [64,40000]; SoftMax [9,3000,64] axis=1", .thorough = true},
+};
+GRAPH_TEST(rows, ROWS)
+
+static const char *const WITH_EXTENTS[] = {
+    "Add [90?,64] [64]",
+    "Reorder [90?,75] >:order=ba",
+    "SoftMax [6,90?]",
+};
+
+START_TEST(run_time_extents) {
+  assert_trial(
+      (Trial){.graph = WITH_EXTENTS[_i], .type = CLGEN_F16, .rounds = {{1, 90}, {2, 37}, {3, 1}}});
+}
+END_TEST
+
+void add_tests(TCase *tests) {
+  add_table_test(tests, pointwise, POINTWISE);
+  add_table_test(tests, reorders, REORDERS);
+  add_table_test(tests, padding, PADDING);
+  add_table_test(tests, rows, ROWS);
+  add_table_test(tests, run_time_extents, WITH_EXTENTS);
+}
