@@ -200,7 +200,7 @@ installcheck-local:
 	PKG_CONFIG_PATH="$(pkgconfigdir)" LD_LIBRARY_PATH="$(libdir)" CC="$(CC)" \
 	$(SHELL) $(srcdir)/tests/tools/installed.sh $(srcdir)
 # docs/ops.md comes from the op table, and a test keeps it current.
-noinst_PROGRAMS = ir/ops/reference
+noinst_PROGRAMS += ir/ops/reference
 ir_ops_reference_LDADD = libcompiler.la
 .PHONY: op-reference
 op-reference: ir/ops/reference$(EXEEXT)

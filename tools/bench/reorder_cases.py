@@ -66,7 +66,9 @@ class Side:
         shape, padded = tuple(values.shape), self.padded(tuple(values.shape))
         pads = [n for axis in reversed(range(len(shape))) for n in (0, padded[axis] - shape[axis])]
         sizes = [self.blocks.get(axis, 1) for axis in range(len(shape))]
-        digits = [n for whole, size in zip(padded, sizes, strict=True) for n in (whole // size, size)]
+        digits = [
+            n for whole, size in zip(padded, sizes, strict=True) for n in (whole // size, size)
+        ]
         inner = [*self.blocks, *(axis for axis in self.order if axis not in self.blocks)]
         order = [2 * axis for axis in self.order] + [2 * axis + 1 for axis in inner]
         patterns = F.pad(values.view(BIT_PATTERNS[values.itemsize]), pads)
@@ -122,7 +124,9 @@ def draw_size(source: random.Random, least: float) -> int:
 
 def draw_tag(source: random.Random, rank: int, blocked_axes: list[int]) -> str:
     order = source.sample(range(rank), rank)
-    letters = (ascii_lowercase[a].upper() if a in blocked_axes else ascii_lowercase[a] for a in order)
+    letters = (
+        ascii_lowercase[a].upper() if a in blocked_axes else ascii_lowercase[a] for a in order
+    )
     blocks = (f"{source.choice((4, 8, 16, 16, 32))}{ascii_lowercase[a]}" for a in blocked_axes)
     return "".join((*letters, *blocks))
 
@@ -151,7 +155,9 @@ def draw_reorder(source: random.Random, least_bytes: int) -> Reorder:
         left = len(axes) - number
         share = max(1.0, elements / math.prod(sizes.values())) ** (1 / left)
         share *= source.uniform(0.5, 2) if left > 1 else 1
-        sizes[axis] = draw_size(source, max(share, first.blocks.get(axis, 0), second.blocks.get(axis, 0)))
+        sizes[axis] = draw_size(
+            source, max(share, first.blocks.get(axis, 0), second.blocks.get(axis, 0))
+        )
     return Reorder(tuple(sizes[axis] for axis in range(rank)), first, second)
 
 

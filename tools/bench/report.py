@@ -76,7 +76,7 @@ class Result:
             f"{self.clgen_us:.1f}",
             f"{self.peers_us[self.peer]:.1f} {self.peer}",
             f"{self.ratio:.2f}x{'' if self.counts else ' (too short)'}",
-            f"{rate:.3g} {unit}",
+            f"{rate:.4g} {unit}",
             f"{self.share:.0%}",
             f"{self.compile_ms:.0f}",
         ]
@@ -94,7 +94,7 @@ def markdown_table(columns: list[str], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
 
 
-def family_row(results: list[Result], size: int) -> list[str]:
+def family_row(results: list[Result], size: int, conditions: Conditions) -> list[str]:
     family, goal = results[0].family, results[0].goal
     ratios = [result.ratio for result in results if result.counts]
     failed = sum(bool(result.failure) for result in results)
@@ -104,6 +104,10 @@ def family_row(results: list[Result], size: int) -> list[str]:
     share = statistics.geometric_mean(result.share for result in results if result.counts)
     fast = mean >= goal or share >= (results[0].share_goal or math.inf)
     met = "yes" if fast and min(ratios) >= LOWEST_RATIO and not failed else "no"
+    if len(results) != size:
+        met = f"only {len(results)} of {size} cases ran"
+    elif conditions.small or conditions.eager_only or not conditions.is_gpu:
+        met = "not judged"  # the goals are for full sizes on a GPU, against PyTorch's best
     return [
         family,
         str(len(ratios)),
@@ -111,7 +115,7 @@ def family_row(results: list[Result], size: int) -> list[str]:
         f"{mean:.2f}x",
         f"{min(ratios):.2f}x",
         f"{goal}x",
-        met if len(results) == size else f"only {len(results)} of {size} cases ran",
+        met,
     ]
 
 
@@ -158,7 +162,10 @@ class Report:
 
     def table(self, family_size: int) -> str:
         cases = markdown_table(CASE_COLUMNS, [result.row() for result in self.results.values()])
-        summaries = [family_row(results, family_size) for results in self._by_family().values()]
+        summaries = [
+            family_row(results, family_size, self.conditions)
+            for results in self._by_family().values()
+        ]
         return f"{cases}\n\n{markdown_table(FAMILY_COLUMNS, summaries)}\n\n{self.conditions}\n"
 
     def draw_chart(self) -> None:
