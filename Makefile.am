@@ -15,6 +15,8 @@ libcompiler_la_SOURCES += base/numbers.h
 libcompiler_la_SOURCES += base/table.c base/table.h
 libcompiler_la_SOURCES += base/text.c base/text.h
 
+libcompiler_la_SOURCES += layout/dims.c layout/dims.h
+libcompiler_la_SOURCES += layout/format.c layout/format.h
 libcompiler_la_SOURCES += layout/index.c layout/index.h
 libcompiler_la_SOURCES += layout/index_compare.c
 libcompiler_la_SOURCES += layout/index_divide.c
@@ -23,6 +25,8 @@ libcompiler_la_SOURCES += layout/index_substitute.c
 libcompiler_la_SOURCES += layout/index_text.c
 libcompiler_la_SOURCES += layout/layout.c layout/layout.h
 libcompiler_la_SOURCES += layout/range.h
+libcompiler_la_SOURCES += layout/reorder.c layout/reorder.h
+libcompiler_la_SOURCES += layout/tile.c layout/tile.h
 libcompiler_la_SOURCES += layout/view.c layout/view.h
 libcompiler_la_SOURCES += layout/view_invert.c
 
@@ -142,6 +146,8 @@ libclgen_la_SOURCES += src/file.c src/file.h
 libclgen_la_SOURCES += src/graph.c
 libclgen_la_SOURCES += src/graph_json.h src/graph_read.c src/graph_write.c
 libclgen_la_SOURCES += src/tensor.c
+libclgen_la_SOURCES += src/layouts.c
+libclgen_la_SOURCES += src/reorder.c
 libclgen_la_SOURCES += src/safetensors.c
 
 # The tools use the public API alone.

@@ -98,6 +98,28 @@ clgen_status clgen_tensor_bytes(const clgen_tensor *tensor, size_t *bytes);
 clgen_status clgen_tensor_pack(const clgen_tensor *tensor, const void *values, void *image);
 clgen_status clgen_tensor_unpack(const clgen_tensor *tensor, const void *image, void *values);
 
+/* oneDNN's blocking descriptor: dense inner blocks, and a stride for what is left of each
+ * dimension. 2x20x5x5 as aBcd16b has padded_dims 2x32x5x5, strides 800, 400, 80 and 16, and one
+ * inner block, of 16 along dimension 1. */
+typedef struct {
+  int rank;
+  int64_t dims[CLGEN_MAX_RANK];
+  int64_t padded_dims[CLGEN_MAX_RANK];
+  int64_t strides[CLGEN_MAX_RANK]; /* in elements, as is the offset */
+  int64_t offset;
+  int inner_count;
+  int inner_dims[CLGEN_MAX_RANK]; /* outermost first */
+  int64_t inner_sizes[CLGEN_MAX_RANK];
+} clgen_blocking;
+
+/* Gives the tensor the layout of a format tag, such as "nhwc" or "aBcd16b". */
+clgen_status clgen_tensor_set_format(clgen_tensor *tensor, const char *tag);
+/* The tag of a layout that has no gaps, in the letters a to l. */
+clgen_status clgen_tensor_format(const clgen_tensor *tensor, char tag[CLGEN_MAX_FORMAT]);
+/* Sets the shape too. The offset has to be 0, and a padded or blocked layout can have no gaps. */
+clgen_status clgen_tensor_set_blocking(clgen_tensor *tensor, const clgen_blocking *blocking);
+clgen_status clgen_tensor_blocking(const clgen_tensor *tensor, clgen_blocking *blocking);
+
 /* ---- Graphs ---- */
 
 typedef struct clgen_graph clgen_graph;
@@ -336,6 +358,37 @@ typedef struct {
 clgen_status clgen_execute_profiled(clgen_stream *stream, const clgen_constants *constants,
                                     const clgen_argument *arguments, size_t count,
                                     clgen_launch_time *times);
+
+/* ---- Reorders, without a graph ---- */
+
+/* The real value of an element x is (x - zero_point) * scale. All zeros means x itself. */
+typedef struct {
+  size_t count;               /* 0, 1 for the whole tensor, or the length of dimension `axis` */
+  const float *scales;        /* NULL for all 1 */
+  const int64_t *zero_points; /* NULL for all 0 */
+  int axis;
+} clgen_quantization;
+
+/* Two tensors of one fixed shape, in any layouts and types. Their ids are ignored. */
+typedef struct {
+  clgen_tensor source, destination;
+  clgen_quantization source_quantization, destination_quantization;
+} clgen_reorder_info;
+
+/* For one thread at a time. */
+typedef struct clgen_reorder clgen_reorder;
+
+clgen_status clgen_reorder_create(clgen_device *device, const clgen_reorder_info *info,
+                                  clgen_reorder **reorder);
+void clgen_reorder_destroy(clgen_reorder *reorder);
+/* Enqueues the copy on the device's own queue. Offsets are in bytes. */
+clgen_status clgen_reorder_execute(clgen_reorder *reorder, clgen_buffer *source,
+                                   size_t source_offset, clgen_buffer *destination,
+                                   size_t destination_offset);
+/* Replaces the tensors by the simplest pair that moves each element between the same offsets. */
+clgen_status clgen_reorder_normalize(clgen_tensor *source, clgen_tensor *destination);
+/* The graph that a reorder runs, from tensor 0 to tensor 1, for inspection or OpenCL interop. */
+clgen_status clgen_reorder_graph(const clgen_reorder_info *info, clgen_graph **graph);
 
 /* ---- The short way ---- */
 

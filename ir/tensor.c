@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "layout/format.h"
 
 bool tensor_volume_fits(int rank, const int64_t *dims) {
   int64_t volume = 1; /* an empty dimension excuses nothing, since strides still multiply up */
@@ -88,6 +89,18 @@ static Status check_strides(const clgen_tensor *tensor) {
   return CLGEN_OK;
 }
 
+static Status check_format(const clgen_tensor *tensor) {
+  if (!memchr(tensor->format, 0, sizeof tensor->format))
+    return INVALID("its format tag has no end");
+  if (!tensor_has_shape(tensor))
+    return CLGEN_OK;
+  Layout layout;
+  TRY(layout_from_format(tensor->type, tensor->rank, tensor->dims, tensor->format, &layout));
+  if (layout_bytes(&layout) > dtype_bytes(tensor->type, 2 * TENSOR_MAX_ELEMENTS))
+    return INVALID("its padding reaches past 2^48 elements");
+  return CLGEN_OK;
+}
+
 static Status check_fields(const clgen_tensor *tensor) {
   if (!clgen_dtype_name(tensor->type))
     return INVALID("its data type is unknown");
@@ -98,7 +111,7 @@ static Status check_fields(const clgen_tensor *tensor) {
   TRY(check_dimensions(tensor));
   if (has_strides(tensor))
     return check_strides(tensor);
-  return has_format(tensor) ? UNSUPPORTED("format tags are not supported") : CLGEN_OK;
+  return has_format(tensor) ? check_format(tensor) : CLGEN_OK;
 }
 
 Status tensor_check(const clgen_tensor *tensor) {
@@ -145,6 +158,8 @@ Status tensor_layout(const clgen_tensor *tensor, Layout *layout) {
     return INVALID("the shape of tensor %" PRIu64 " is unknown", tensor->id);
   if (tensor->layout == CLGEN_LAYOUT_ANY)
     return INVALID("the layout of tensor %" PRIu64 " is not chosen yet", tensor->id);
+  if (has_format(tensor))
+    return layout_from_format(tensor->type, tensor->rank, tensor->dims, tensor->format, layout);
   clgen_tensor complete = *tensor;
   tensor_default_strides(&complete);
   *layout = layout_strided(tensor->type, tensor->rank, tensor->dims, complete.strides);

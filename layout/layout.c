@@ -85,20 +85,47 @@ bool layout_is_padded(const Layout *layout) {
   return false;
 }
 
+int64_t layout_weight(const Layout *layout, int block) {
+  int64_t weight = 1;
+  for (int i = 0; i < block; i++)
+    if (layout->blocks[i].dim == layout->blocks[block].dim)
+      weight = saturating_mul(weight, layout->blocks[i].size);
+  return weight;
+}
+
+int layout_outermost(const Layout *layout, int dim) {
+  int block = layout->block_count - 1;
+  while (block >= 0 && layout->blocks[block].dim != dim)
+    block--;
+  return block;
+}
+
+bool layout_add_block(Layout *layout, Block block) {
+  if (layout->block_count == LAYOUT_MAX_BLOCKS)
+    return false;
+  layout->blocks[layout->block_count++] = block;
+  sort_blocks(layout);
+  return true;
+}
+
+void layout_set_offset(Layout *layout, const Index *offset) {
+  layout->offset = offset->constant;
+  layout->symbolic_offset =
+      index_is_constant(offset) ? NULL : index_plus(offset, -offset->constant);
+}
+
 const Index *layout_offset(const Layout *layout, IndexPool *pool, const Index *const *coords) {
   const Layout simple = layout_normalize(layout);
   const Index *rest[LAYOUT_MAX_RANK], *digits[LAYOUT_MAX_BLOCKS];
-  int outermost[LAYOUT_MAX_RANK] = {0};
   for (int i = 0; i < simple.block_count; i++) {
     if (simple.blocks[i].stride == CLGEN_UNKNOWN)
       arena_abandon(pool->arena, INVALID("dimension %d has no known stride", simple.blocks[i].dim));
     rest[simple.blocks[i].dim] = coords[simple.blocks[i].dim];
-    outermost[simple.blocks[i].dim] = i;
   }
   for (int i = 0; i < simple.block_count; i++) {
     const int dim = simple.blocks[i].dim;
     digits[i] = rest[dim];
-    if (i != outermost[dim]) {
+    if (i != layout_outermost(&simple, dim)) {
       digits[i] = index_modulo(rest[dim], simple.blocks[i].size);
       rest[dim] = index_over(rest[dim], simple.blocks[i].size);
     }

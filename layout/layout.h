@@ -36,7 +36,15 @@ Layout layout_normalize(const Layout *layout);
 /* The product of a dimension's blocks. */
 int64_t layout_padded_dim(const Layout *layout, int dim);
 bool layout_is_padded(const Layout *layout);
+/* What one step of a block adds to its dimension's coordinate. */
+int64_t layout_weight(const Layout *layout, int block);
+/* A dimension's most significant block, or -1 if it has none. */
+int layout_outermost(const Layout *layout, int dim);
+/* Adds a dimension's new most significant block; false if there is no room. */
+bool layout_add_block(Layout *layout, Block block);
 
+/* Keeps the constant part in `offset`, and any other in `symbolic_offset`. */
+void layout_set_offset(Layout *layout, const Index *offset);
 /* In elements. Every stride has to be known. */
 const Index *layout_offset(const Layout *layout, IndexPool *pool, const Index *const *coords);
 /* From the buffer's start to the end of the last element, padding included. INT64_MAX if that

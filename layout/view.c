@@ -1,6 +1,6 @@
 #include "layout/view.h"
 
-#include "layout/range.h"
+#include "layout/index_parts.h"
 
 bool shape_equal(const Shape *a, const Shape *b) {
   if (a->rank != b->rank)
@@ -80,4 +80,113 @@ void shape_reindex(IndexPool *pool, const Shape *from, const Index *const *coord
   }
   for (int i = 0; i < to->rank; i++)
     result[i] = found[i];
+}
+
+/* ---- Views ---- */
+
+static void make_axes(IndexPool *pool, View *view, const Shape *shape, int first_slot) {
+  view->shape = *shape;
+  for (int i = 0; i < shape->rank; i++) {
+    const char name[] = {(char)('a' + i), 0};
+    view->axes[i] = index_variable(pool, first_slot + i, name, 0, shape->dims[i]->max - 1);
+  }
+}
+
+View view_whole(IndexPool *pool, const Shape *tensor, int first_slot) {
+  View view = {.tensor = *tensor, .mask = index_constant(pool, 1)};
+  make_axes(pool, &view, tensor, first_slot);
+  for (int i = 0; i < tensor->rank; i++)
+    view.coords[i] = view.axes[i];
+  return view;
+}
+
+View view_substitute(const View *view, const Substitution *substitution) {
+  View result = *view;
+  for (int i = 0; i < view->tensor.rank; i++)
+    result.coords[i] = index_substitute(view->coords[i], substitution);
+  result.mask = index_substitute(view->mask, substitution);
+  return result;
+}
+
+View view_part(const View *view, const Shape *shape, const Index *const *start, int first_slot) {
+  View part = *view;
+  make_axes(view->mask->pool, &part, shape, first_slot);
+  Substitution moved = {0};
+  const Index *inside = index_constant(view->mask->pool, 1);
+  for (int i = 0; i < shape->rank; i++) {
+    const Index *position = index_add(start[i], part.axes[i]);
+    substitution_set(&moved, view->axes[i], position);
+    inside = index_and(inside, index_within(position, view->shape.dims[i]));
+  }
+  part = view_substitute(&part, &moved);
+  part.mask = index_and(part.mask, inside);
+  return part;
+}
+
+const Index *view_offset(const View *view, const Layout *layout) {
+  return layout_offset(layout, view->mask->pool, view->coords);
+}
+
+int64_t view_stride(const View *view, const Layout *layout, int axis) {
+  int64_t stride;
+  const bool is_regular = index_stride(view_offset(view, layout), view->axes[axis], &stride);
+  return is_regular && stride >= 0 ? stride : CLGEN_UNKNOWN;
+}
+
+/* The size of the digit of `rest` that `offset` has as a term, or else all that is left. */
+static int64_t lowest_digit_size(const Index *offset, const Index *rest) {
+  for (int i = 0; i < index_term_count(offset); i++) {
+    const Index *factor = index_term(offset, i).factor;
+    if (factor->kind == INDEX_MOD && factor->a == rest && index_is_constant(factor->b))
+      return factor->b->min;
+  }
+  return rest->max + 1;
+}
+
+/* Moves the terms that are digits of an axis from the offset to the layout. */
+static bool take_digits(const Index **offset, const Index *axis, int dim, Layout *layout) {
+  for (const Index *rest = axis; !index_is_constant(rest);) {
+    const int64_t size = lowest_digit_size(*offset, rest);
+    const Index *digit = index_modulo(rest, size);
+    const int64_t stride = index_scale_of(*offset, digit);
+    if (stride < 0 || !layout_add_block(layout, (Block){dim, size, stride}))
+      return false;
+    *offset = index_mad(digit, -stride, *offset);
+    rest = index_over(rest, size);
+  }
+  return !index_uses(*offset, axis);
+}
+
+Status view_layout(const View *view, const Layout *layout, Layout *result) {
+  const Index *offset = view_offset(view, layout);
+  Layout found = {.type = layout->type, .rank = view->shape.rank};
+  for (int dim = 0; dim < found.rank; dim++) {
+    found.dims[dim] = view->shape.dims[dim]->max;
+    if (!found.dims[dim] || !take_digits(&offset, view->axes[dim], dim, &found))
+      return UNSUPPORTED("axis %d of the view does not step through memory in blocks", dim);
+  }
+  layout_set_offset(&found, offset);
+  *result = found;
+  return CLGEN_OK;
+}
+
+/* ---- Grids ---- */
+
+static Shape grid_shape(const Shape *shape, const int64_t *tile) {
+  Shape grid = {.rank = shape->rank};
+  for (int i = 0; i < shape->rank; i++)
+    grid.dims[i] = index_ceil_over(shape->dims[i], tile[i]);
+  return grid;
+}
+
+const Index *grid_count(IndexPool *pool, const Shape *shape, const int64_t *tile) {
+  const Shape grid = grid_shape(shape, tile);
+  return shape_volume(pool, &grid);
+}
+
+void grid_start(const Index *number, const Shape *shape, const int64_t *tile, const Index **start) {
+  const Shape grid = grid_shape(shape, tile);
+  index_unflatten(number, grid.rank, grid.dims, start);
+  for (int i = 0; i < shape->rank; i++)
+    start[i] = index_times(start[i], tile[i]);
 }

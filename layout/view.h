@@ -35,4 +35,25 @@ void shape_reindex(IndexPool *pool, const Shape *from, const Index *const *coord
  * May give up on a tangled view, but is never wrong. */
 bool view_invert(const View *view, const Index *const *tensor_coords, const Index **view_coords);
 
+/* The whole of a tensor, with its axes in the slots from `first_slot` on. */
+View view_whole(IndexPool *pool, const Shape *tensor, int first_slot);
+/* Substitutes in the coordinates and the mask. */
+View view_substitute(const View *view, const Substitution *substitution);
+/* The part of that shape which begins at `start`, masked where it overhangs the view. Its axes
+ * take the slots from `first_slot` on, and `start` must not use those. */
+View view_part(const View *view, const Shape *shape, const Index *const *start, int first_slot);
+/* The offset in `layout` of the element that the view shows at its axes. */
+const Index *view_offset(const View *view, const Layout *layout);
+/* How far one step along an axis moves in `layout`; CLGEN_UNKNOWN where that varies or is
+ * negative. */
+int64_t view_stride(const View *view, const Layout *layout, int axis);
+/* A layout of the view's own shape that gives the same offsets, mask aside. Its elements may
+ * overlap, as a convolution's windows do. Fails where the offset is not a sum of axes' digits. */
+Status view_layout(const View *view, const Layout *layout, Layout *result);
+
+/* Cuts a shape into tiles, which a launch numbers in row-major order. Gives how many there are. */
+const Index *grid_count(IndexPool *pool, const Shape *shape, const int64_t *tile);
+/* Where the tile with this number starts. */
+void grid_start(const Index *number, const Shape *shape, const int64_t *tile, const Index **start);
+
 #endif
