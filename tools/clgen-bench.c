@@ -113,8 +113,8 @@ int main(int argc, char **argv) {
           "execution, launches included, with executions back to back and the data already\n"
           "on the device.\n",
       .options = options,
-      .examples = "  clgen-bench graph.json --profile\n"
-                  "  clgen-bench first.json second.json --rotate --json\n"};
+      .examples = "  $ clgen-bench graph.json --profile\n"
+                  "  $ clgen-bench first.json second.json --rotate --json\n"};
   const Operands operands = command_parse(&command, argc, argv);
   if (operands.count == 0)
     fail_usage("expected a graph file");

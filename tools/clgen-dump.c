@@ -93,9 +93,9 @@ int main(int argc, char **argv) {
                                "Print the OpenCL C kernels that clgen generates for a graph.\n\n"
                                "GRAPH.json is a serialized oneDNN graph. No device is needed.\n",
                            .options = options,
-                           .examples = "  clgen-dump graph.json --target sm_90a\n"
-                                       "  clgen-dump graph.json --json\n"
-                                       "  clgen-dump graph.json --dot | dot -Tsvg >graph.svg\n"};
+                           .examples = "  $ clgen-dump graph.json --target sm_90a\n"
+                                       "  $ clgen-dump graph.json --json\n"
+                                       "  $ clgen-dump graph.json --dot | dot -Tsvg >graph.svg\n"};
   const Operands operands = command_parse(&command, argc, argv);
   if (json + dot + (stage != NULL) > 1)
     fail_usage("choose one of --stage, --json and --dot");

@@ -54,8 +54,8 @@ int main(int argc, char **argv) {
           "by their ids and are row-major, whatever their strides in the graph. The run\n"
           "fails if a kernel writes to a gap between a tensor's elements.\n",
       .options = options,
-      .examples = "  clgen-run graph.json --inputs in.safetensors --outputs out.safetensors\n"
-                  "  clgen-run graph.json --policy debug --extent 1=100\n"};
+      .examples = "  $ clgen-run graph.json --inputs in.safetensors --outputs out.safetensors\n"
+                  "  $ clgen-run graph.json --policy debug --extent 1=100\n"};
   const Operands operands = command_parse(&command, argc, argv);
   if (operands.count != 1)
     fail_usage("expected one graph file");

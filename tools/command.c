@@ -172,8 +172,8 @@ static const Option *option_at(int index) {
 
 static bool show_help(const char *value, void *destination) {
   (void)value, (void)destination;
-  printf("Usage: %s [OPTION]... %s\n%s\nOptions:\n", running->name, running->operands,
-         running->description);
+  printf("Usage: %s [OPTION]... %s\n%s", running->name, running->operands, running->description);
+  puts("\nThe exit status is 0 for success, 1 for failure and 2 for wrong usage.\n\nOptions:");
   for (int i = 0; option_at(i); i++) {
     const Option *option = option_at(i);
     const int width =
@@ -185,7 +185,6 @@ static bool show_help(const char *value, void *destination) {
          "  CLGEN_TARGET        force portable, sm_80 or sm_90a\n"
          "  CLGEN_CACHE_DIR     where built programs are kept\n"
          "  CLGEN_VERBOSE       set to 1 to see what the library does\n"
-         "\nThe exit status is 0 for success, 1 for failure and 2 for wrong usage.\n"
          "\nExamples:\n%s",
          running->examples);
   exit(command_finish());
