@@ -12,17 +12,10 @@
 /* Past this, the reference's bounds are too wide to tell right from wrong. */
 #define MOST_LOOSENESS 0.25
 
-static clgen_device *device;
-
-static void close_device(void) {
-  clgen_device_destroy(device);
-}
-
 clgen_device *test_device(void) {
-  if (!device) {
+  static clgen_device *device;
+  if (!device)
     assert_ok(clgen_device_open(NULL, &device));
-    ck_assert_int_eq(atexit(close_device), 0);
-  }
   return device;
 }
 
