@@ -66,7 +66,7 @@ START_TEST(backward) {
 END_TEST
 
 void add_tests(TCase *tests) {
-  add_table_test(tests, forward, FORWARD);
+  add_graph_test(tests, forward, FORWARD);
   add_table_test(tests, masked_rows_tiles_and_tails, MASKS);
   tcase_add_test(tests, backward);
 }

@@ -88,9 +88,9 @@ static const GraphCase DEGENERATE[] = {
 GRAPH_TEST(empty_and_scalar_tensors, DEGENERATE)
 
 void add_tests(TCase *tests) {
-  add_table_test(tests, unary, UNARY);
-  add_table_test(tests, binary, BINARY);
-  add_table_test(tests, gradients, GRADIENTS);
-  add_table_test(tests, moves, MOVES);
-  add_table_test(tests, empty_and_scalar_tensors, DEGENERATE);
+  add_graph_test(tests, unary, UNARY);
+  add_graph_test(tests, binary, BINARY);
+  add_graph_test(tests, gradients, GRADIENTS);
+  add_graph_test(tests, moves, MOVES);
+  add_graph_test(tests, empty_and_scalar_tensors, DEGENERATE);
 }

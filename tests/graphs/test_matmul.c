@@ -77,8 +77,8 @@ START_TEST(relaxed_math_stays_within_its_type) {
 END_TEST
 
 void add_tests(TCase *tests) {
-  add_table_test(tests, shapes, SHAPES);
-  add_table_test(tests, layouts, LAYOUTS);
-  add_table_test(tests, fusions, FUSIONS);
+  add_graph_test(tests, shapes, SHAPES);
+  add_graph_test(tests, layouts, LAYOUTS);
+  add_graph_test(tests, fusions, FUSIONS);
   add_table_test(tests, relaxed_math_stays_within_its_type, RELAXED);
 }

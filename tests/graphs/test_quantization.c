@@ -1,8 +1,6 @@
 #include "tests/support/suite.h"
 #include "tests/support/trial.h"
 
-#define SCALES(dims) " f32[" dims "]:range=0.01,0.03 "
-
 static const GraphCase CONVERSIONS[] = {
     {.graph = "x = f32[5,3,17]:range=-9,9; Quantize x scales=[0.05] zps=[3] >s8;"
               "Quantize x qtype=per_channel scales=[0.1,0.2,0.05] zps=[100,0,200] >u8"},
@@ -12,10 +10,11 @@ static const GraphCase CONVERSIONS[] = {
               "Quantize x scales=[0.01] >f8_e5m2"},
     {.graph = "Dequantize f8_e4m3[99]:range=-9,9 scales=[0.5] >f32;"
               "Dequantize f8_e5m2[99] scales=[3.0] >f32"},
-    {.graph = "DynamicQuantize f32[6,10]" SCALES("10") "s32[10]:range=-9,9 qtype=per_channel >s8"},
+    {.graph = "DynamicQuantize f32[6,10] f32[10]:range=0.01,0.03 s32[10]:range=-9,9 "
+              "qtype=per_channel >s8"},
     {.graph =
-         "DynamicDequantize s4[6,10]" SCALES("1") "; DynamicDequantize u4[8,6]:order=ba" SCALES(
-             "2,6") "u4[2,6] qtype=per_group group_shape=[4,1]"},
+         "DynamicDequantize s4[6,10] f32[1]:range=0.01,0.03 ; DynamicDequantize u4[8,6]:order=ba "
+         "f32[2,6]:range=0.01,0.03 u4[2,6] qtype=per_group group_shape=[4,1]"},
     {.graph = "x = f32[6,10]:range=-9,9; Quantize x scales=[0.9] >s4; Quantize x scales=[0.9] "
               "zps=[8] >u4"},
 };
@@ -33,8 +32,9 @@ static const GraphCase CONTRACTIONS[] = {
                                 "y = Convolution x _ pads=[1,1] >f32;" FROM_U8(
                                     "2,7,7,3") "Add y _ >f32;" TO_U8,
      .kernels = 1},
-    {"a = " FROM_U8("9,40") "DynamicDequantize u8[24,40]" SCALES(
-         "24") "s32[24]:range=100,150 qtype=per_channel axis=0 >f32; MatMul a _ transpose_b=true",
+    {"a = " FROM_U8(
+         "9,40") "DynamicDequantize u8[24,40] f32[24]:range=0.01,0.03 s32[24]:range=100,150 "
+                 "qtype=per_channel axis=0 >f32; MatMul a _ transpose_b=true",
      .kernels = 1},
     {"DynamicDequantize u4[64,24]:constant [2,24]:constant u4[2,24]:constant qtype=per_group "
      "group_shape=[32,1]; MatMul [5,64] _",
@@ -54,6 +54,6 @@ static const GraphCase CONTRACTIONS[] = {
 GRAPH_TEST(contractions, CONTRACTIONS)
 
 void add_tests(TCase *tests) {
-  add_table_test(tests, conversions, CONVERSIONS);
-  add_table_test(tests, contractions, CONTRACTIONS);
+  add_graph_test(tests, conversions, CONVERSIONS);
+  add_graph_test(tests, contractions, CONTRACTIONS);
 }

@@ -25,8 +25,6 @@ static const GraphCase SOFTMAX[] = {
 };
 GRAPH_TEST(softmax, SOFTMAX)
 
-#define VARIANCE(size) " f32[" size "]:range=0.5,2 "
-
 static const GraphCase NORMS[] = {
     {"LayerNorm [3,5,70] f32[70] f32[70] > >f32 >f32", .kernels = 1},
     {"LayerNorm [4,3,9] begin_norm_axis=1 use_affine=false keep_stats=false epsilon=0.01",
@@ -36,16 +34,17 @@ static const GraphCase NORMS[] = {
     {.graph = "y = GroupNorm [2,8,15] f32[8] f32[8] groups=2 data_format=NCX keep_stats=false; "
               "Sigmoid y;"
               "Multiply y _"},
-    {"BatchNormInference [2,6,5] f32[6] f32[6] f32[6]" VARIANCE("6") "epsilon=0.001 "
-                                                                     "data_format=NCX",
+    {"BatchNormInference [2,6,5] f32[6]:constant f32[6] f32[6] f32[6]:constant:range=0.5,2 "
+     "epsilon=0.001 data_format=NCX",
      .kernels = 1},
-    {.graph = "BatchNormForwardTraining [3,4,5,6] f32[6]" VARIANCE(
-         "6") "f32[6] f32[6] epsilon=0.001 "
-              "momentum=0.75 > >f32 >f32 >f32 >f32"},
-    {.graph = "BatchNormTrainingBackward [3,6,7] [3,6,7] f32[6]" VARIANCE(
-         "6") "f32[6] epsilon=0.001 "
-              "data_format=NCX > >f32 >f32"},
-    {.graph = "LayerNormBackward [9,40] [9,40] f32[9]" VARIANCE("9") "f32[40] f32[40] > >f32 >f32"},
+    {.graph =
+         "BatchNormForwardTraining [3,4,5,6] f32[6] f32[6]:range=0.5,2 f32[6] f32[6] epsilon=0.001 "
+         "momentum=0.75 > >f32 >f32 >f32 >f32"},
+    {.graph =
+         "BatchNormTrainingBackward [3,6,7] [3,6,7] f32[6] f32[6]:range=0.5,2 f32[6] epsilon=0.001 "
+         "data_format=NCX > >f32 >f32"},
+    {.graph =
+         "LayerNormBackward [9,40] [9,40] f32[9] f32[9]:range=0.5,2 f32[40] f32[40] > >f32 >f32"},
     {"LayerNorm [300,768] f32[768] f32[768] keep_stats=false; RMSNorm [3,16400] f32[16400];"
      "GroupNorm [2,32,32,64] f32[64] f32[64] groups=8 keep_stats=false",
      .thorough = true},
@@ -53,7 +52,7 @@ static const GraphCase NORMS[] = {
 GRAPH_TEST(norms, NORMS)
 
 void add_tests(TCase *tests) {
-  add_table_test(tests, reductions, REDUCTIONS);
-  add_table_test(tests, softmax, SOFTMAX);
-  add_table_test(tests, norms, NORMS);
+  add_graph_test(tests, reductions, REDUCTIONS);
+  add_graph_test(tests, softmax, SOFTMAX);
+  add_graph_test(tests, norms, NORMS);
 }

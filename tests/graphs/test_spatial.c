@@ -117,9 +117,9 @@ static const GraphCase INTERPOLATION[] = {
 GRAPH_TEST(interpolation, INTERPOLATION)
 
 void add_tests(TCase *tests) {
-  add_table_test(tests, forward, FORWARD);
-  add_table_test(tests, fusions, FUSIONS);
-  add_table_test(tests, transposed_and_backward, TRANSPOSED_AND_BACKWARD);
-  add_table_test(tests, pooling, POOLING);
-  add_table_test(tests, interpolation, INTERPOLATION);
+  add_graph_test(tests, forward, FORWARD);
+  add_graph_test(tests, fusions, FUSIONS);
+  add_graph_test(tests, transposed_and_backward, TRANSPOSED_AND_BACKWARD);
+  add_graph_test(tests, pooling, POOLING);
+  add_graph_test(tests, interpolation, INTERPOLATION);
 }

@@ -274,7 +274,7 @@ double model_looseness(const ModelTensor *tensor) {
   double error = 0;
   double size = 0;
   for (int64_t i = 0; i < tensor->values.count; i++) {
-    const Range range = tensor->values.items[i];
+    const Range range = number_round(tensor->description.type, tensor->values.items[i]);
     error += radius(range);
     size += isfinite(middle(range)) ? fabs(middle(range)) : 0;
   }

@@ -4,7 +4,6 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "base/numbers.h"
 #include "base/text.h"
 #include "tests/support/placement.h"
 #include "tests/support/suite.h"
@@ -263,11 +262,17 @@ void assert_fused_and_unfused(Trial trial) {
 void assert_case(const GraphCase *cases, int row) {
   static const clgen_dtype TYPES[] = {CLGEN_BF16, CLGEN_F32, CLGEN_F16};
   const GraphCase *test = &cases[row];
-  const int turns = is_thorough() ? COUNT_OF(TYPES) : !test->thorough;
+  const int turns = is_thorough() ? COUNT_OF(TYPES) : 1;
   for (int turn = 0; turn < turns; turn++) {
     const clgen_dtype type = TYPES[(row + turn) % COUNT_OF(TYPES)];
     const Outcome outcome = assert_trial((Trial){.graph = test->graph, .type = type});
     ck_assert_msg(!test->kernels || outcome.kernels <= test->kernels, "%d kernels in %s for: %s",
                   outcome.kernels, clgen_dtype_name(type), test->graph);
   }
+}
+
+void add_graph_cases(TCase *tests, const TTest *test, const GraphCase *cases, int count) {
+  for (int row = 0; row < count; row++)
+    if (is_thorough() || !cases[row].thorough)
+      tcase_add_loop_test(tests, test, row, row + 1);
 }

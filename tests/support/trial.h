@@ -2,6 +2,9 @@
 #ifndef TESTS_SUPPORT_TRIAL_H
 #define TESTS_SUPPORT_TRIAL_H
 
+#include <check.h>
+
+#include "base/numbers.h"
 #include "tests/support/model.h"
 
 enum { MOST_ROUNDS = 6 };
@@ -55,11 +58,14 @@ typedef struct {
 /* Runs a row in f32, f16 or bf16, by turns; or in all three if the test is thorough. */
 void assert_case(const GraphCase *cases, int row);
 
-/* Defines a test of each row of an array of GraphCase, to be added with add_table_test. */
+/* Defines a test of each row of an array of GraphCase, to be added with add_graph_test. */
 #define GRAPH_TEST(name, cases)                                                                    \
   START_TEST(name) {                                                                               \
     assert_case(cases, _i);                                                                        \
   }                                                                                                \
   END_TEST
+
+void add_graph_cases(TCase *tests, const TTest *test, const GraphCase *cases, int count);
+#define add_graph_test(tests, test, cases) add_graph_cases(tests, test, cases, COUNT_OF(cases))
 
 #endif
