@@ -68,6 +68,7 @@ libcompiler_la_SOURCES += ir/program_text.c
 libcompiler_la_SOURCES += ir/program_verify.c
 
 libcompiler_la_SOURCES += codegen/plan.h
+libcompiler_la_SOURCES += codegen/schedule.h
 libcompiler_la_SOURCES += codegen/target.c codegen/target.h
 libcompiler_la_SOURCES += codegen/plan.c
 libcompiler_la_SOURCES += codegen/source.c codegen/source.h
@@ -77,7 +78,7 @@ libcompiler_la_SOURCES += codegen/contraction/operand.c codegen/contraction/oper
 libcompiler_la_SOURCES += codegen/contraction/instructions.c codegen/contraction/instructions.h
 libcompiler_la_SOURCES += codegen/contraction/point.c codegen/contraction/point.h
 libcompiler_la_SOURCES += codegen/contraction/product.c codegen/contraction/product.h
-libcompiler_la_SOURCES += codegen/contraction/scalar_units.c
+libcompiler_la_SOURCES += codegen/contraction/scalar_units.c codegen/contraction/scalar_units.h
 libcompiler_la_SOURCES += codegen/contraction/side.c codegen/contraction/side.h
 libcompiler_la_SOURCES += codegen/contraction/tensor_map.c codegen/contraction/tensor_map.h
 libcompiler_la_SOURCES += codegen/contraction/warp_groups.c
