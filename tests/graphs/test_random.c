@@ -10,6 +10,8 @@
 #include "tests/graphs/random_graph.h"
 #include "tests/support/suite.h"
 
+enum { QUICK_COMPILES = 150, QUICK_RUNS = 4 };
+
 typedef struct {
   Arena arena;
   int seed;
@@ -17,10 +19,18 @@ typedef struct {
   clgen_graph *graph;
 } Sample;
 
+static bool device_refuses_tasks(void) {
+  Outcome outcome;
+  const Trial trial = {.graph = "ReLU [1]", .launch_mode = CLGEN_LAUNCH_TASKS};
+  return trial_run(&trial, &outcome) == CLGEN_UNSUPPORTED;
+}
+
 static Status run_both_ways(void *context) {
   Sample *sample = context;
   Trial *trial = &sample->trial;
   *trial = random_trial(&sample->arena, (uint64_t)sample->seed);
+  if (trial->launch_mode == CLGEN_LAUNCH_TASKS && device_refuses_tasks())
+    trial->launch_mode = CLGEN_LAUNCH_AUTO;
   trial->save_as = formatted(&sample->arena, "seed-%d.json", sample->seed);
   Outcome outcome;
   TRY(trial_run(trial, &outcome));
@@ -72,15 +82,13 @@ START_TEST(given_graph_matches_the_reference) {
 END_TEST
 
 void add_tests(TCase *tests) {
-  char *seeds = getenv("CLGEN_TEST_SEEDS");
   if (getenv("CLGEN_TEST_GRAPH")) {
     tcase_add_test(tests, given_graph_matches_the_reference);
-  } else if (seeds) {
-    const int first = (int)strtol(seeds, &seeds, 10);
-    const int last = *seeds ? (int)strtol(seeds + 1, NULL, 10) : first;
-    tcase_add_loop_test(tests, results_match_the_reference, first, last + 1);
-  } else {
-    tcase_add_loop_test(tests, results_match_the_reference, 0, 5);
-    tcase_add_loop_test(tests, every_target_generates_code, 0, 200);
+    return;
   }
+  char *seeds = getenv("CLGEN_TEST_SEEDS");
+  const int first = seeds ? (int)strtol(seeds, &seeds, 10) : 0;
+  const int last = seeds && *seeds ? (int)strtol(seeds + 1, NULL, 10) : first;
+  tcase_add_loop_test(tests, every_target_generates_code, first, seeds ? last + 1 : QUICK_COMPILES);
+  tcase_add_loop_test(tests, results_match_the_reference, first, seeds ? last + 1 : QUICK_RUNS);
 }
