@@ -30,6 +30,10 @@ static inline void barrier_expect(uint address, int bytes) {
                : "memory");
 }
 
+static inline void barrier_expect_more(uint address, int bytes) {
+  asm volatile("mbarrier.expect_tx.shared.b64 [%0], %1;" ::"r"(address), "r"(bytes) : "memory");
+}
+
 static inline void barrier_wait(uint address, uint phase) {
   asm volatile("{.reg .pred done; RETRY: mbarrier.try_wait.parity.shared.b64 done, [%0], %1;"
                " @!done bra RETRY;}" ::"r"(address), "r"(phase) : "memory");

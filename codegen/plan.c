@@ -10,15 +10,11 @@ static const struct {
   const char *name;
   Pass *pass;
 } stages[] = {
-    {"canonicalize", pass_canonicalize},
-    {"constants", pass_mark_constants},
-    {"narrow", pass_narrow_operands},
-    {"split", pass_split_folds},
-    {"fuse", pass_fuse},
-    {"layouts", pass_choose_layouts},
-    {"pack", pass_pack_operands},
-    {"padding", pass_zero_padding},
-    {"memory", pass_plan_memory},
+    {"canonicalize", pass_canonicalize}, {"constants", pass_mark_constants},
+    {"narrow", pass_narrow_operands},    {"chain", pass_chain_products},
+    {"split", pass_split_folds},         {"fuse", pass_fuse},
+    {"layouts", pass_choose_layouts},    {"pack", pass_pack_operands},
+    {"padding", pass_zero_padding},      {"memory", pass_plan_memory},
 };
 
 const char *plan_stage_name(int stage) {

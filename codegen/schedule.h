@@ -30,5 +30,6 @@ typedef struct {
 void schedule_pointwise(TileFunction *function);
 void schedule_reduction(TileFunction *function);
 void schedule_contraction(TileFunction *function);
+void schedule_attention(TileFunction *function);
 
 #endif

@@ -79,7 +79,7 @@ static void add_header(Source *source, const TileFunction *tile) {
   Arena *arena = source->program->arena;
   const Kernel *kernel = tile->kernel;
   Text *code = &source->code;
-  text_add(code, "/* %s %s kernel over %s", kernel->is_constant ? "Run once: a" : "A",
+  text_add(code, "/* %s %s kernel over %s", kernel->is_constant ? "Run once: the" : "The",
            kernel_kind_name(kernel->kind),
            kernel->domain.rank ? shape_text(arena, &kernel->domain) : "one element");
   text_add(code, "%s\n", kernel->origins.count > 1 ? ", which fuses:" : ".");
@@ -149,6 +149,7 @@ Callee source_add_function(Source *source, const Kernel *kernel, int task_thread
       [KERNEL_POINTWISE] = schedule_pointwise,
       [KERNEL_REDUCTION] = schedule_reduction,
       [KERNEL_CONTRACTION] = schedule_contraction,
+      [KERNEL_ATTENTION] = schedule_attention,
   };
   Arena *arena = source->program->arena;
   Callee callee = {.tile = {.kernel = kernel,

@@ -1,7 +1,8 @@
 /* The lowered form of a partition: nodes, each defined by one expression, grouped into kernels.
  *
  * A view is a node whose expression is a read; a map has arithmetic around its reads; a reduction
- * or a contraction has that at the top of its expression, and nowhere else. */
+ * or a contraction has that at the top of its expression, and only attention nests one in another.
+ */
 #ifndef IR_PROGRAM_H
 #define IR_PROGRAM_H
 
@@ -77,7 +78,10 @@ typedef enum {
    * match those, one for one, and a store that uses none of them happens once a row. */
   KERNEL_REDUCTION,
   /* Contractions of one shape over the whole domain, and their epilogue. */
-  KERNEL_CONTRACTION
+  KERNEL_CONTRACTION,
+  /* Folds over the same keys whose terms hold contractions: at most a maximum, a sum and a
+   * contraction, of which the last alone may use the axes from `row_rank` on. */
+  KERNEL_ATTENTION
 } KernelKind;
 
 typedef struct {

@@ -3,8 +3,9 @@
 #define CODEGEN_CONTRACTION_INSTRUCTIONS_H
 
 #include "codegen/contraction/fragments.h"
+#include "codegen/contraction/ring.h"
 
-enum { WARP_GROUP = 128, WGMMA_ROWS = 64, SWIZZLE_BYTES = 1024 };
+enum { WARP_GROUP = 128, WGMMA_ROWS = 64 };
 
 void emit_mma_step(const Fragments *fragments);
 /* Starts the instructions, and commits them as one group. `first_row` is the warp group's. Where

@@ -165,7 +165,7 @@ void emit_tensor_maps(Emitter *e, TensorMap *const *maps, int count, const Index
             emit_name(e, "maps"), tensor_map_state_bytes());
   for (int i = 0; i < count; i++) {
     maps[i]->number = i;
-    emit_open(e, "if (%s == %d)", emit_index(e, index_over(thread, 32)), i);
+    emit_open(e, "if (%s / 32 == %d)", thread->name, i % (int)((thread->max + 1) / 32));
     emit_tensor_map(e, maps[i], draft);
     emit_close(e);
   }

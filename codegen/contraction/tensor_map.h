@@ -35,8 +35,8 @@ bool tensor_map_plan(const Expr *read, const Side *const sides[BOX_SIDES], int o
 
 /* The bytes of a stream's state that each work-group needs for its descriptors. */
 int64_t tensor_map_state_bytes(void);
-/* Declares `maps`, and has warp n bring descriptor n up to date, in 128 bytes from `draft` + 128n.
- * A barrier must follow. */
+/* Declares `maps`, and has a warp bring each descriptor n up to date, in 128 bytes from `draft` +
+ * 128n. A barrier must follow. */
 void emit_tensor_maps(Emitter *e, TensorMap *const *maps, int count, const Index *thread,
                       const char *draft);
 /* Moves the box that starts at offsets[] of tiles[]: to local memory, where it counts towards

@@ -7,7 +7,7 @@
 #include "base/numbers.h"
 #include "codegen/contraction/instructions.h"
 
-enum { MOST_SUMS = 128, MOST_STAGES = 8, BARRIER_BYTES = 8 };
+enum { MOST_SUMS = 128, MOST_STAGES = 8 };
 
 typedef struct {
   int tile[2];
@@ -39,7 +39,8 @@ static int64_t barriers_offset(const Product *product, const GroupTiling *tiling
 }
 
 static int64_t local_bytes(const Product *product, const GroupTiling *tiling) {
-  return barriers_offset(product, tiling) + (int64_t)2 * MOST_STAGES * BARRIER_BYTES + SWIZZLE_BYTES;
+  return barriers_offset(product, tiling) + (int64_t)2 * MOST_STAGES * BARRIER_BYTES +
+         SWIZZLE_BYTES;
 }
 
 /* Cuts the product, and says whether the tiling fits the registers and local memory. */
@@ -122,21 +123,6 @@ static GroupTiling choose_tiling(Product *product) {
   return best;
 }
 
-/* Opens the loop over this group's tiles, of which it takes every `every`-th from the `first`. */
-static ProductTile open_tiles(const Product *product, const char *first, int every) {
-  Emitter *e = product->e;
-  const Index *tiles = product->function->tiles;
-  const char *name = emit_name(e, "number");
-  if (every == 1)
-    emit_open(e, "for (int %s = tile; %s < %s; %s += get_num_groups(0))", name, name,
-              emit_index(e, tiles), name);
-  else
-    emit_open(e,
-              "for (int %s = tile + %s * get_num_groups(0); %s < %s; %s += %d * get_num_groups(0))",
-              name, first, name, emit_index(e, tiles), name, every);
-  return emit_product_tile(product, emit_declared(e, name, tiles->max));
-}
-
 /* Names the stage that `beat`, the count of steps so far, falls on. */
 static void emit_stage(const Product *product, const GroupTiling *tiling) {
   emit_line(product->e, "const uint slot = beat %% %d, phase = beat / %d & 1;", tiling->stages,
@@ -166,7 +152,8 @@ static void emit_producer(const Product *product, const GroupTiling *tiling, con
   const Index *is_first = index_below(thread, 1), *always = index_constant(thread->pool, 1);
   emit_if(e, is_alone ? is_first : always);
   emit_line(e, "uint beat = 0;");
-  const ProductTile tile = open_tiles(product, NULL, 1);
+  const ProductTile tile =
+      emit_product_tile(product, open_resident_tiles(product->function, false));
   const Index *step = emit_loop(e, "step", side_tile_count(&product->depth), LOOP_ROLLED);
   emit_stage(product, tiling);
   emit_line(e, "barrier_wait(empty + 8 * slot, phase ^ 1);");
@@ -221,13 +208,11 @@ static void emit_consumer(const Product *product, GroupTiling *tiling, const Ind
   emit_sums(fragments, false);
   emit_line(e, "uint beat = %s;",
             tiling->takes_turns ? emit_index(e, index_mul(team, steps)) : "0");
-  if (tiling->takes_turns) {
-    emit_open(e, "if (team == 1)");
-    emit_line(e, "pass_turn(0);");
-    emit_close(e);
-  }
+  if (tiling->takes_turns)
+    emit_first_turn(e);
 
-  fragments->tile = open_tiles(product, "team", tiling->takes_turns ? 2 : 1);
+  fragments->tile =
+      emit_product_tile(product, open_resident_tiles(product->function, tiling->takes_turns));
   emit_residual_fetch(fragments);
   if (tiling->takes_turns)
     emit_line(e, "wait_for_turn(team);");
@@ -258,12 +243,8 @@ static void emit_consumer(const Product *product, GroupTiling *tiling, const Ind
 static void emit_setup(Product *product, GroupTiling *tiling, const Index *thread) {
   Emitter *e = product->e;
   TileFunction *function = product->function;
-  static const char *const names[] = {"stages", "full", "empty", "beat", "slot", "phase", "stage"};
-  for (int i = 0; i < COUNT_OF(names); i++)
-    emit_name(e, names[i]);
-  emit_line(e, "const uint stages = swizzle_aligned(scratch);");
-  emit_line(e, "const uint full = stages + %" PRId64 ", empty = full + %d;",
-            barriers_offset(product, tiling), MOST_STAGES * BARRIER_BYTES);
+  emit_stages(e, true);
+  emit_name(e, "beat");
   TensorMap *maps[MOST_TENSOR_MAPS];
   int count = 0;
   for (int i = 0; i < product->operand_count; i++)
@@ -274,15 +255,9 @@ static void emit_setup(Product *product, GroupTiling *tiling, const Index *threa
                                   (loader_count(product, LOAD_THROUGH_REGISTERS) > 0));
   if (tiling->fragments.stores_by_tma)
     maps[count++] = &tiling->fragments.map;
-  if (count)
-    function->state_bytes = function->resident_groups * tensor_map_state_bytes();
-  emit_tensor_maps(e, maps, count, thread, "stages");
-  emit_open(e, "if (thread == %d)", tiling->consumers * WARP_GROUP);
-  emit_line(e, "barriers_init(full, %d, %d);", tiling->stages, arrivals);
-  emit_line(e, "barriers_init(empty, %d, %d);", tiling->stages, groups_per_tile(tiling));
-  emit_close(e);
-  emit_line(e, "fence_async_proxy();");
-  emit_line(e, "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);");
+  emit_ring_setup(
+      function, maps, count, thread,
+      &(Ring){barriers_offset(product, tiling), tiling->stages, arrivals, groups_per_tile(tiling)});
 }
 
 void schedule_on_warp_groups(Product *product) {

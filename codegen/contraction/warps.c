@@ -94,7 +94,7 @@ static void emit_ring(const Product *product, const WarpTiling *tiling, const In
   emit_if(e, index_less(round, steps));
   const Index *step = emit_variable(e, "step", steps->max, round->name);
   emit_line(
-      e, "const uint %s = %s;", emit_name(e, "stage"),
+      e, "const uint stage = %s;",
       emit_address(e, "stages", index_times(index_modulo(round, tiling->stages), stage_bytes)));
   for (int i = 0; i < product->operand_count; i++) {
     const OperandTile tile = operand_tile(product, i, &tiling->fragments.tile, step);
@@ -104,7 +104,7 @@ static void emit_ring(const Product *product, const WarpTiling *tiling, const In
   emit_line(e, "commit_copies();");
   emit_if(e, index_not(index_below(round, ahead)));
   emit_line(
-      e, "const uint %s = %s;", emit_name(e, "stage"),
+      e, "const uint stage = %s;",
       emit_address(e, "stages",
                    index_times(index_modulo(index_plus(round, 1), tiling->stages), stage_bytes)));
   emit_mma_step(&tiling->fragments);
@@ -136,7 +136,7 @@ void schedule_on_warps(Product *product) {
       index_times(index_over(warp, tiling.warps[COLUMNS]), tiling.tile[ROWS] / tiling.warps[ROWS]);
   fragments->first_column =
       index_times(index_modulo(warp, tiling.warps[COLUMNS]), fragments->columns);
-  emit_line(e, "const uint %s = local_address(scratch);", emit_name(e, "stages"));
+  emit_stages(e, false);
   emit_staging(fragments, warp, (int64_t)tiling.stages * product_stage_bytes(product));
   emit_sums(fragments, true);
   emit_residual_fetch(fragments);

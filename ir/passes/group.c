@@ -126,7 +126,8 @@ static bool share_an_operand(const Kernel *kernel, const Kernel *other) {
 static void try_absorb(Trial *trial, Group *other, const Expr *read) {
   Kernel *kernel = &trial->kernel;
   const Kernel *theirs = &other->kernel;
-  if (other->is_read || theirs->is_constant != kernel->is_constant ||
+  if (other->is_read || theirs->kind == KERNEL_ATTENTION ||
+      theirs->is_constant != kernel->is_constant ||
       (theirs->kind != KERNEL_POINTWISE && theirs->kind != kernel->kind))
     return;
   const Store *member = member_of(theirs, read->node);
@@ -144,8 +145,7 @@ static void try_absorb(Trial *trial, Group *other, const Expr *read) {
   Arena *arena = trial->grouping->program->arena;
   FOR_EACH (store, theirs->stores)
     PUSH(arena, joined.stores, store_substitute(store, &moved));
-  if (theirs->kind != KERNEL_POINTWISE && theirs->kind != KERNEL_REDUCTION &&
-      !share_an_operand(kernel, &joined))
+  if (theirs->kind == KERNEL_CONTRACTION && !share_an_operand(kernel, &joined))
     return;
   FOR_EACH (store, joined.stores)
     PUSH(arena, kernel->stores, *store);
@@ -192,7 +192,7 @@ static bool resolve_reads(Trial *trial, const Node *node, const Substitution *pl
 
 static const Expr *value_in_domain(Trial *trial, const Node *node, const Substitution *placement) {
   const Expr *value = node->value;
-  if (value->kind != EXPR_REDUCE)
+  if (value->kind != EXPR_REDUCE || fold_is_nested(value))
     return expr_swap_parts(expr_substitute(value, placement), &trial->values);
   const Expr *term =
       expr_swap_parts(expr_substitute(value->arguments[0], placement), &trial->values);
@@ -202,9 +202,31 @@ static const Expr *value_in_domain(Trial *trial, const Node *node, const Substit
                         value->bound_extents, &term);
 }
 
+/* Whether the folds are what KERNEL_ATTENTION promises. */
+static bool is_one_attention(const Kernel *kernel) {
+  ExprList folds = kernel_collect(kernel, EXPR_CONTRACT);
+  FOR_EACH (store, kernel->stores)
+    expr_collect(store->value, EXPR_REDUCE, &folds);
+  int scores = 0, tops = 0, totals = 0, outputs = 0;
+  const Shape keys = expr_bound_shape(folds.items[folds.count - 1]);
+  FOR_EACH (item, folds) {
+    const Expr *fold = *item;
+    const Shape own = expr_bound_shape(fold);
+    if (fold_is_nested(fold) && !shape_equal(&own, &keys))
+      return false;
+    (*(!fold_is_nested(fold)         ? &scores
+       : fold->kind == EXPR_CONTRACT ? &outputs
+       : fold->op == SCALAR_MAX      ? &tops
+                                     : &totals))++;
+  }
+  return scores <= MOST_SCORES && tops <= 1 && totals <= 1 && outputs <= 1;
+}
+
 static bool is_too_large(const Kernel *kernel) {
   if (kernel->stores.count <= 1)
     return false;
+  if (kernel->kind == KERNEL_ATTENTION && !is_one_attention(kernel))
+    return true;
   /* Any member might turn out to be stored, but few are. */
   return kernel->stores.count > MOST_MEMBERS ||
          kernel_collect(kernel, EXPR_READ).count + kernel->stores.count / 4 > MOST_OPERANDS;
@@ -261,7 +283,36 @@ static bool add_member(Trial *trial, Node *node, const Substitution *placement) 
   return !is_too_large(&trial->kernel) && commit(trial, &outside_reads);
 }
 
+/* Attention's folds come one after another, each reading the last one's result for its row. The
+ * final contraction brings the columns. */
+static bool join_attention(Grouping *grouping, Node *node, const Expr *read) {
+  Group *group = grouping->group_of[read->node->id];
+  if (group->kernel.kind != KERNEL_ATTENTION || !index_is(read->mask, 1) ||
+      read->slots & ~node->value->slots)
+    return false;
+  const Store *member = member_of(&group->kernel, read->node);
+  const Axes axes = axes_of_shape(&node->shape);
+  Substitution placement = {0};
+  Axes columns = {0};
+  if (!solve(&axes, read->node, read->coords, member->coords, &placement, &columns) ||
+      (columns.count && node->value->kind != EXPR_CONTRACT))
+    return false;
+  Trial trial = start_trial(grouping, group);
+  trial.stays_alone = true;
+  Shape *domain = &trial.kernel.domain;
+  if (domain->rank > trial.kernel.row_rank || domain->rank + columns.count > LAYOUT_MAX_RANK)
+    return false;
+  for (int i = 0; i < columns.count; i++) {
+    domain->dims[domain->rank++] = columns.extents[i];
+    substitution_set(&placement, columns.variables[i], shape_axis(domain, domain->rank - 1));
+  }
+  table_set(&trial.values, node->program->arena, expr_substitute(read, &placement), member->value);
+  return add_member(&trial, node, &placement);
+}
+
 static bool join_through(Grouping *grouping, Node *node, const Expr *read) {
+  if (fold_is_nested(node->value))
+    return join_attention(grouping, node, read);
   Group *group = grouping->group_of[read->node->id];
   const Kernel *kernel = &group->kernel;
   const Store *member = member_of(kernel, read->node);
@@ -289,7 +340,7 @@ static bool is_preferred(const Group *a, const Group *b) {
 }
 
 bool group_join(Grouping *grouping, Node *node) {
-  if (node->value->kind == EXPR_CONTRACT)
+  if (node->value->kind == EXPR_CONTRACT && !fold_is_nested(node->value))
     return false;
   ExprList reads = expr_reads(node->value);
   for (;;) {
@@ -313,9 +364,10 @@ void group_start(Grouping *grouping, Node *node) {
   group->position = ++grouping->clock;
   Kernel *kernel = &group->kernel;
   kernel->is_constant = node->is_constant;
-  kernel->kind = value->kind == EXPR_CONTRACT ? KERNEL_CONTRACTION
-                 : value->kind == EXPR_REDUCE ? KERNEL_REDUCTION
-                                              : KERNEL_POINTWISE;
+  kernel->kind = fold_is_nested(value)          ? KERNEL_ATTENTION
+                 : value->kind == EXPR_CONTRACT ? KERNEL_CONTRACTION
+                 : value->kind == EXPR_REDUCE   ? KERNEL_REDUCTION
+                                                : KERNEL_POINTWISE;
 
   Substitution placement = {0};
   const Axes own = axes_of_shape(&node->shape), all = iteration_axes(node);
@@ -329,7 +381,7 @@ void group_start(Grouping *grouping, Node *node) {
   }
 
   Trial trial = start_trial(grouping, group);
-  if (value->kind != EXPR_CONTRACT && add_member(&trial, node, &placement))
+  if (kernel->kind < KERNEL_CONTRACTION && add_member(&trial, node, &placement))
     return;
   trial = start_trial(grouping, group);
   trial.stays_alone = true;

@@ -17,6 +17,13 @@ const Expr *read_whole(Node *node) {
   return expr_read(node, axes);
 }
 
+bool fold_is_nested(const Expr *value) {
+  ExprList inner = {0};
+  for (int i = 0; expr_is_fold(value) && i < value->argument_count; i++)
+    expr_collect(value->arguments[i], EXPR_CONTRACT, &inner);
+  return inner.count > 0;
+}
+
 static void add_cost(void *context, const Expr *part) {
   const bool picks_a_source =
       expr_is_op(part, SCALAR_SELECT) && part->arguments[2]->kind != EXPR_CONSTANT;

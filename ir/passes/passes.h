@@ -12,6 +12,8 @@ Pass pass_canonicalize;
 Pass pass_mark_constants;
 /* Moves scales out of contractions, so that they multiply their operands as these are stored. */
 Pass pass_narrow_operands;
+/* Nests the contractions that make attention's scores inside the folds that use them. */
+Pass pass_chain_products;
 /* Turns contractions with no reuse into reductions, and cuts up folds too few to fill the device.
  */
 Pass pass_split_folds;
@@ -31,6 +33,9 @@ Pass pass_plan_memory;
 void program_revisit(Program *program, void (*visit)(Node *node));
 /* A read of `node` at its own axes. */
 const Expr *read_whole(Node *node);
+/* Whether this is a fold with a contraction inside its terms. */
+bool fold_is_nested(const Expr *value);
+enum { MOST_SCORES = 2 }; /* such inner contractions, in one kernel */
 /* Roughly the instructions for one value, reads aside. */
 int expr_cost(const Expr *value);
 /* The most that a value may cost to be recomputed wherever it is read, as a conversion is. */

@@ -116,6 +116,8 @@ static void split(Node *node, int64_t parts) {
 }
 
 static void visit(Node *node) {
+  if (fold_is_nested(node->value))
+    return;
   if (node->value->kind == EXPR_CONTRACT)
     demote_without_reuse(node);
   if (!expr_is_fold(node->value) || node->shape.rank == LAYOUT_MAX_RANK ||
