@@ -152,6 +152,8 @@ static bool add_products(Attention *attention, const Expr *contraction, const Ex
 
 void schedule_attention(TileFunction *function) {
   Attention attention = {.function = function, .e = function->emitter};
+  reserve_names(attention.e, (const char *[]){"top", "total", "logits", "peak", "shift", "decay",
+                                              "weights", "partials", NULL});
   const ExprList contractions = kernel_collect(function->kernel, EXPR_CONTRACT);
   const ExprList reductions = kernel_collect(function->kernel, EXPR_REDUCE);
   ExprList scores = {0};

@@ -64,7 +64,7 @@ static void combine_rows(const void *context, const Expr *reduction, const char 
   Arena *arena = e->program->arena;
   const int peers = blocking->grid[COLUMNS];
   emit_open(e, "/* %s, across each row */", array);
-  emit_line(e, "local float *const %s = (local float *)scratch;", emit_name(e, "partials"));
+  emit_line(e, "local float *const partials = (local float *)scratch;");
   const Index *row = emit_declared(e, emit_name(e, "row"), blocking->block[ROWS]);
   const Index *own = index_mad(row, blocking->threads, blocking->thread);
   const char *value = formatted(arena, "%s[%s]", array, emit_index(e, row));

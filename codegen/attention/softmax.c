@@ -132,7 +132,7 @@ static const char *element(Emitter *e, const char *array, const Run *run) {
 
 static void declare_tile(Emitter *e, const Holding *holding, const char *type, const char *name) {
   const int rows = holding->is_fragment ? 1 : holding->rows;
-  emit_line(e, "%s %s[%d][%d];", type, emit_name(e, name), rows,
+  emit_line(e, "%s %s[%d][%d];", type, name, rows,
             holding->rows * holding->runs * holding->width / rows);
 }
 
@@ -260,13 +260,12 @@ static void emit_rescaling(const Step *step) {
   const Attention *attention = step->attention;
   const Holding *holding = step->holding;
   Emitter *e = attention->e;
-  emit_line(e, "float %s[%d];", emit_name(e, "shift"), holding->rows);
+  emit_line(e, "float shift[%d];", holding->rows);
   const Index *number = emit_unrolled(e, "row", holding->rows);
   const char *row = emit_index(e, number);
   emit_line(e, "shift[%s] = peak[%s] == -INFINITY ? 0 : peak[%s];", row, row, row);
   if (step->sweep->adds_total || step->sweep->adds_output)
-    emit_line(e, "const float %s = exponential(top[%s] - shift[%s]);", emit_name(e, "decay"), row,
-              row);
+    emit_line(e, "const float decay = exponential(top[%s] - shift[%s]);", row, row);
   emit_line(e, "top[%s] = peak[%s];", row, row);
   if (step->sweep->adds_total)
     emit_line(e, "total[%s] *= decay;", row);
@@ -283,7 +282,7 @@ static void emit_rescaling(const Step *step) {
 
 static void declare_row_array(Emitter *e, const Holding *holding, const char *name,
                               const char *start) {
-  emit_line(e, "float %s[%d];", emit_name(e, name), holding->rows);
+  emit_line(e, "float %s[%d];", name, holding->rows);
   const char *row = emit_index(e, emit_unrolled(e, "row", holding->rows));
   emit_line(e, "%s[%s] = %s%s;", name, row, start ? start : "top",
             start ? "" : formatted(e->program->arena, "[%s]", row));

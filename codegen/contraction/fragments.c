@@ -199,8 +199,7 @@ static void emit_pair(const Fragments *fragments, const Chunk *chunk, const Inde
                  formatted(arena, "%s[%s]", fragments->row_arrays[i], emit_index(e, half)));
   const Store *staged = fragments->staged;
   if (staged)
-    emit_line(e, "const uint %s = %s;", emit_name(e, "staged"),
-              emit_panel_address(fragments, chunk, row, column));
+    emit_line(e, "const uint staged = %s;", emit_panel_address(fragments, chunk, row, column));
   if (fragments->residual) {
     const char *pair = emit_name(e, "residual");
     emit_line(e, "const uint %s = load_local_4_bytes(staged);", pair);

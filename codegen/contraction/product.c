@@ -23,6 +23,11 @@ bool fit_matrix_units(const Emitter *e, DType *types) {
   return false;
 }
 
+void reserve_names(Emitter *e, const char *const *names) {
+  while (*names)
+    emit_name(e, *names++);
+}
+
 Product *product_create(TileFunction *function, const ProductAxes *axes, const char *sums) {
   Emitter *e = function->emitter;
   Product *product = NEW(e->program->arena, Product);

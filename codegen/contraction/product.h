@@ -33,6 +33,9 @@ typedef struct {
   const Index *batch, *sides[2];
 } ProductTile;
 
+/* Keeps parameters from taking names that a schedule's own text declares. Ends with NULL. */
+void reserve_names(Emitter *e, const char *const *names);
+
 Product *product_create(TileFunction *function, const ProductAxes *axes, const char *sums);
 /* Adds a contraction whose argument `row_argument` is the rows' operand. Matrix units take the
  * operands as `types`, which are by direction; with no types, scalar units are used. */

@@ -1,12 +1,8 @@
 #include "codegen/contraction/ring.h"
 
-#include "base/numbers.h"
-
 void emit_stages(Emitter *e, bool is_for_wgmma) {
-  /* The schedules' own text declares these, in many scopes. */
-  static const char *const names[] = {"stages", "stage", "full", "empty", "slot", "phase", "place"};
-  for (int i = 0; i < COUNT_OF(names); i++)
-    emit_name(e, names[i]);
+  reserve_names(e, (const char *[]){"stages", "stage", "full", "empty", "slot", "phase", "place",
+                                    "draft", "staged", NULL});
   emit_line(e, "const uint stages = %s(scratch);",
             is_for_wgmma ? "swizzle_aligned" : "local_address");
 }

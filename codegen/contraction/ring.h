@@ -3,8 +3,7 @@
 #ifndef CODEGEN_CONTRACTION_RING_H
 #define CODEGEN_CONTRACTION_RING_H
 
-#include "codegen/contraction/tensor_map.h"
-#include "codegen/schedule.h"
+#include "codegen/contraction/product.h"
 
 enum { BARRIER_BYTES = 8, SWIZZLE_BYTES = 1024 };
 

@@ -9,11 +9,12 @@
  * Attention is the case in point, forward or backward. */
 #include "ir/passes/passes.h"
 
-enum { WIDEST_HEAD = 256, LONGEST_CHAIN = 24 };
+enum { WIDEST_HEAD = 256, LONGEST_CHAIN = 16 };
 
 typedef struct {
   uint64_t slots; /* of a score: a read that uses them all is as large as the matrix */
   int depth;
+  Table *known;
 } Expansion;
 
 static const Expr *expanded(const Expr *value, Expansion expansion);
@@ -36,9 +37,13 @@ static const Expr *expand_read(void *context, const Expr *part) {
     const Shape depth = expr_bound_shape(node->value);
     return shape_max_volume(&depth) <= WIDEST_HEAD ? read_inlined(part) : part;
   }
-  const Expr *value =
-      expanded(read_inlined(part), (Expansion){expansion->slots, expansion->depth + 1});
-  return has_part(value, EXPR_CONTRACT) ? value : part;
+  const Expr *value = table_get(expansion->known, part);
+  if (!value) {
+    value = expanded(read_inlined(part),
+                     (Expansion){expansion->slots, expansion->depth + 1, expansion->known});
+    table_set(expansion->known, part->program->arena, part, value);
+  }
+  return value;
 }
 
 static const Expr *expanded(const Expr *value, Expansion expansion) {
@@ -46,7 +51,8 @@ static const Expr *expanded(const Expr *value, Expansion expansion) {
 }
 
 static const Expr *expanded_whole(const Expr *value) {
-  return expanded(value, (Expansion){value->slots & ((UINT64_C(1) << SLOT_SCHEDULE) - 1), 0});
+  return expanded(value,
+                  (Expansion){value->slots & ((UINT64_C(1) << SLOT_SCHEDULE) - 1), 0, &(Table){0}});
 }
 
 static void note_exponential(void *found, const Expr *part) {

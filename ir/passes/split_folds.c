@@ -5,7 +5,7 @@ enum {
   /* Less work than this for one group finishes sooner than a second launch would start. */
   LONG_ROW = 1 << 17,
   DEEP_ON_MATRIX_UNITS = 4096,
-  DEEP_ON_SCALAR_UNITS = 1024,
+  DEEP_ON_SCALAR_UNITS = 2048,
   SMALL_TILE = 64,
   NEIGHBOURING_ROWS = 64 /* that one group takes where rows, not columns, are contiguous */
 };
