@@ -275,6 +275,12 @@ const Expr *expr_cast(const Expr *a, DType stored) {
        (!dtype_is_float(stored) && (double)a->integer >= to->low &&
         (double)a->integer <= to->high)))
     return expr_integer(a->program, stored, a->integer);
+  /* Left to PoCL, a constant that saturates is folded to garbage. */
+  if (a->kind == EXPR_CONSTANT && a->type == CLGEN_F32 && to->computed_as != CLGEN_F32 &&
+      stored != CLGEN_BOOLEAN) {
+    const double whole = isnan(a->real) ? 0 : fmin(fmax(rint((double)a->real), to->low), to->high);
+    return expr_integer(a->program, stored, whole < 0x1p63 ? (int64_t)whole : INT64_MAX);
+  }
   if ((stored == CLGEN_S32 || stored == CLGEN_S64) && small_index(a))
     return expr_of_index(a->program, stored, a->index);
   return intern(a->program, (Expr){.kind = EXPR_CAST,
