@@ -83,7 +83,7 @@ static Status check_strides(const clgen_tensor *tensor) {
     if (__builtin_mul_overflow(max64(tensor->dims[d] - 1, 1), max64(tensor->strides[d], 0),
                                &step) ||
         step > 2 * TENSOR_MAX_ELEMENTS - reach)
-      return INVALID("its strides reach past 2^48 elements");
+      return INVALID("its strides reach past 2^49 elements");
     reach += tensor->dims[d] > 1 ? step : 0;
   }
   return CLGEN_OK;
@@ -97,7 +97,7 @@ static Status check_format(const clgen_tensor *tensor) {
   Layout layout;
   TRY(layout_from_format(tensor->type, tensor->rank, tensor->dims, tensor->format, &layout));
   if (layout_bytes(&layout) > dtype_bytes(tensor->type, 2 * TENSOR_MAX_ELEMENTS))
-    return INVALID("its padding reaches past 2^48 elements");
+    return INVALID("its padding reaches past 2^49 elements");
   return CLGEN_OK;
 }
 
@@ -198,8 +198,11 @@ Status tensor_settle(clgen_tensor *tensor, const Node *node, bool plain_boundari
     return CLGEN_OK;
   }
   int64_t strides[LAYOUT_MAX_RANK];
-  if (!layout_strides(node->layout, strides))
-    return UNSUPPORTED("tensor %" PRIu64 " was given a blocked layout", tensor->id);
+  if (!layout_strides(node->layout, strides)) {
+    if (plain_boundaries)
+      return UNSUPPORTED("tensor %" PRIu64 " was given a blocked layout", tensor->id);
+    return layout_to_format(node->layout, tensor->format);
+  }
   memcpy(tensor->strides, strides, (size_t)tensor->rank * sizeof *strides);
   return CLGEN_OK;
 }

@@ -38,7 +38,6 @@ typedef struct {
   bool packs;
   Loop loops[LAYOUT_MAX_BLOCKS + 1]; /* outermost first */
   int depth;
-  bool is_padded;
   int64_t remaining[LAYOUT_MAX_RANK]; /* from the present coordinate to each dimension's end */
 } Copy;
 
@@ -72,15 +71,13 @@ static void plan_loops(Copy *copy) {
   const Layout *layout = copy->layout;
   int64_t row_major_step = 1;
   for (int d = layout->rank - 1; d >= 0; row_major_step *= layout->dims[d--]) {
-    int64_t padded = 1, weight = 1;
-    for (int i = 0; i < layout->block_count; i++)
-      padded *= layout->blocks[i].dim == d ? layout->blocks[i].size : 1;
-    copy->is_padded |= padded > layout->dims[d];
+    const bool is_padded = layout_padded_dim(layout, d) > layout->dims[d];
+    int64_t weight = 1;
     copy->remaining[d] = layout->dims[d];
     for (const Block *block = layout->blocks; block < layout->blocks + layout->block_count; block++)
       if (block->dim == d && block->size > 1) {
         insert_loop(copy, (Loop){block->size, block->stride, weight * row_major_step, d,
-                                 padded > layout->dims[d] ? weight : 0});
+                                 is_padded ? weight : 0});
         weight *= block->size;
       }
   }
@@ -157,7 +154,7 @@ static Status copy_tensor(const clgen_tensor *tensor, void *image, void *values,
     return INVALID("the values or the image of tensor %" PRIu64 " are NULL", tensor->id);
   Copy copy = {&layout, image, values, .packs = packs};
   plan_loops(&copy);
-  if (packs && copy.is_padded) /* such a layout has no gaps */
+  if (packs && layout_is_padded(&layout)) /* such a layout has no gaps */
     memset(image, 0, (size_t)layout_bytes(&layout));
   copy_loops(&copy, 0, layout.offset, 0);
   return CLGEN_OK;

@@ -180,6 +180,32 @@ static Node *flip(Op *op) {
   return build_view(src, &src->shape, &source);
 }
 
+static Node *roll(Op *op) {
+  Node *src = op->inputs[0];
+  const int axis = op_axis(op, "axis", src->shape.rank);
+  const int64_t length = fixed_length(op->program, src->shape.dims[axis], "a rolled dimension");
+  if (length == 0)
+    return src;
+  Point source = point_of(&src->shape);
+  source.at[axis] =
+      index_modulo(index_plus(source.at[axis], -(op_int(op, "shift") % length)), length);
+  return build_view(src, &src->shape, &source);
+}
+
+static Node *unfold(Op *op) {
+  Node *src = op->inputs[0];
+  Shape shape = src->shape;
+  const int axis = op_axis(op, "axis", shape.rank);
+  const int64_t step = op_step(op);
+  const Index *size = checked_length(op->program, "size", op_int(op, "size"));
+  REQUIRE(op->program, size->max <= shape.dims[axis]->min, "size is longer than the axis");
+  shape.dims[axis] = index_plus(index_over(index_sub(shape.dims[axis], size), step), 1);
+  shape_append(&shape, size);
+  Point source = point_of(&shape);
+  source.at[axis] = index_mad(source.at[axis], step, source.at[shape.rank - 1]);
+  return build_view(src, &shape, &source);
+}
+
 static int64_t pad_length(const Op *op, const char *name, int dim) {
   const clgen_attribute *pads = op_attribute(op, name);
   REQUIRE(op->program, pads->count == (size_t)op->inputs[0]->shape.rank,
@@ -319,6 +345,11 @@ static const OpRow rows[] = {
      .is_extension = true},
     {"Flip", "src", "dst", flip, "Reverses the axes.", .attributes = {REQUIRED(INTS, "axes")},
      .is_extension = true},
+    {"Roll", "src", "dst", roll, "Moves elements shift places up the axis, wrapping around.",
+     .attributes = {INT("axis", 0), REQUIRED(INT, "shift")}, .is_extension = true},
+    {"Unfold", "src", "dst", unfold,
+     "Windows of size elements, one at every step along axis, in a new last dimension.",
+     .attributes = {INT("axis", 0), REQUIRED(INT, "size"), INT("step", 1)}, .is_extension = true},
     {"Pad", "src", "dst", pad, "The pads have a value for every dimension. A negative one cuts.",
      .attributes = {REQUIRED(INTS, "pads_begin"), REQUIRED(INTS, "pads_end"),
                     CHOICE("mode", "constant reflect replicate circular"), FLOAT("value", 0)},

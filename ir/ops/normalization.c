@@ -35,13 +35,12 @@ static const Expr *standardized(Node *src, Node *mean, Node *factor) {
 
 /* Gamma or beta, with one value for each position in `dims`; NULL if it is absent or unused. */
 static Node *parameter(const Op *op, int input, const Shape *shape, DimSet dims) {
-  const clgen_attribute *use_affine = op_attribute(op, "use_affine");
   Node *values = op_input(op, input);
-  if (!values || (use_affine->type == CLGEN_ATTRIBUTE_BOOL && !use_affine->integer))
+  if (!values || (op_declares(op, "use_affine") && !op_int(op, "use_affine")))
     return NULL;
-  /* One that is shorter repeats along the leading dimensions. */
+  /* Over several features, one that is shorter broadcasts. */
   const Shape needed = shape_select(shape, dims);
-  if (dims & dim_bit(shape->rank - 1) && values->shape.rank <= needed.rank && needed.rank > 1 &&
+  if (op_declares(op, "begin_norm_axis") && needed.rank > 1 &&
       shape_max_volume(&values->shape) < shape_max_volume(&needed))
     return values;
   return build_along(values, op_input_name(op->program->arena, op->row, input), shape, dims);

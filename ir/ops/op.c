@@ -221,6 +221,10 @@ const Index *op_declared_extent(const Op *op, int dim) {
   return program_extent(op->program, output->extents[dim], output->dims[dim]);
 }
 
+bool op_declares(const Op *op, const char *name) {
+  return find_rule(op->row, name) != NULL;
+}
+
 const clgen_attribute *op_attribute(const Op *op, const char *name) {
   static const clgen_attribute absent = {.name = ""};
   const clgen_attribute *given = find_given(op->source, name);

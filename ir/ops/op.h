@@ -108,7 +108,8 @@ bool op_declared_shape(const Op *op, Shape *shape);
 /* The run-time extent that the first output declares for a dimension, or NULL. */
 const Index *op_declared_extent(const Op *op, int dim);
 
-/* As given, or else its default. One that the row lacks reads as zero, empty or its absence. */
+bool op_declares(const Op *op, const char *name);
+/* As given, or else its default. One that the row does not declare reads as 0 or empty. */
 const clgen_attribute *op_attribute(const Op *op, const char *name);
 int64_t op_int(const Op *op, const char *name);
 /* A float attribute as a constant, which is an exact s64 where it was given as an integer. */

@@ -4,7 +4,7 @@
 /* Over an NCX shape. The adaptive ops have no kernel. */
 static Window pooling_window(const Op *op, const Shape *data, const Shape *adaptive_counts) {
   const Shape sizes = spatial_shape(op->program, data);
-  if (op_attribute(op, "kernel")->type != CLGEN_ATTRIBUTE_INTS)
+  if (!op_declares(op, "kernel"))
     return window_adaptive(op->program, &sizes, adaptive_counts);
   const Shape kernel = shape_of_list(op->program, op_attribute(op, "kernel"));
   return window_over(op, &sizes, &kernel);
