@@ -34,6 +34,9 @@ static Status add_scaling(clgen_graph *graph, const char *kind, const clgen_tens
 static Status add_ops(clgen_graph *graph, const clgen_reorder_info *info) {
   const clgen_quantization *from = &info->source_quantization;
   const clgen_quantization *to = &info->destination_quantization;
+  if ((!from->count && (from->scales || from->zero_points)) ||
+      (!to->count && (to->scales || to->zero_points)))
+    return INVALID("a reorder's scales or zero points are given with a count of 0");
   clgen_tensor source = info->source, destination = info->destination;
   source.id = SOURCE_ID;
   destination.id = DESTINATION_ID;

@@ -1,6 +1,7 @@
 /* Times graph files on one device. */
 #include <stdlib.h>
 
+#include "tools/reorder.h"
 #include "tools/timing.h"
 
 /* Several times the largest cache of a GPU. */
@@ -9,6 +10,7 @@ enum { ROTATION_BYTES = 200 * 1000 * 1000 };
 typedef struct {
   ModelSettings model;
   SessionSettings session;
+  ReorderSettings reorder;
   double seconds;
   bool json, profile;
 } Settings;
@@ -103,6 +105,7 @@ int main(int argc, char **argv) {
       {"profile", NULL, parse_flag, &settings.profile, "also give each kernel's device time"},
       SESSION_OPTIONS(settings.session),
       MODEL_OPTIONS(settings.model),
+      REORDER_OPTIONS(settings.reorder),
       {0}};
   const Command command = {
       .name = "clgen-bench",
@@ -114,20 +117,25 @@ int main(int argc, char **argv) {
           "on the device.\n",
       .options = options,
       .examples = "  $ clgen-bench graph.json --profile\n"
+                  "  $ clgen-bench --reorder 64x256x56x56 nchw nhwc --to-type f16\n"
                   "  $ clgen-bench first.json second.json --rotate --json\n"};
   const Operands operands = command_parse(&command, argc, argv);
-  if (operands.count == 0)
+  clgen_reorder_info pair;
+  const bool is_reorder = reorder_parse(&settings.reorder, operands, &pair);
+  const int count = is_reorder ? 1 : operands.count;
+  if (count == 0)
     fail_usage("expected a graph file");
 
   /* A bad file is refused before any result is printed. */
-  Model *models = allocate((size_t)operands.count, sizeof *models);
-  for (int i = 0; i < operands.count; i++) {
-    models[i] = model_load(operands.items[i], &settings.model);
+  Model *models = allocate((size_t)count, sizeof *models);
+  for (int i = 0; i < count; i++) {
+    models[i] = is_reorder ? reorder_model(&pair, &settings.model)
+                           : model_load(operands.items[i], &settings.model);
     model_require_supported(&models[i]);
   }
   clgen_device *device = NULL;
   require(clgen_device_open(NULL, &device));
-  for (int i = 0; i < operands.count; i++) {
+  for (int i = 0; i < count; i++) {
     bench(&models[i], device, &settings);
     model_destroy(&models[i]);
   }

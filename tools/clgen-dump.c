@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tools/dot.h"
+#include "tools/reorder.h"
 
 static bool show_stages(const char *value, void *destination) {
   (void)value, (void)destination;
@@ -77,6 +78,8 @@ int main(int argc, char **argv) {
   const char *forced = getenv("CLGEN_TARGET");
   const char *target = forced && *forced ? forced : "portable";
   const char *stage = NULL;
+  const char *svg = NULL;
+  ReorderSettings reorder = {0};
   bool json = false;
   bool dot = false;
   const Option options[] = {
@@ -85,6 +88,8 @@ int main(int argc, char **argv) {
       {"json", NULL, parse_flag, &json, "print counts of partitions, kernels and bytes"},
       {"dot", NULL, parse_flag, &dot, "draw the graph and its partitions for Graphviz"},
       MODEL_OPTIONS(settings),
+      REORDER_OPTIONS(reorder),
+      {"svg", "FILE", parse_text, &svg, "draw the reorder's two layouts"},
       {"list-stages", NULL, show_stages, NULL, "list the stages of compiling and exit"},
       {0}};
   const Command command = {.name = "clgen-dump",
@@ -94,17 +99,27 @@ int main(int argc, char **argv) {
                                "GRAPH.json is a serialized oneDNN graph. No device is needed.\n",
                            .options = options,
                            .examples = "  $ clgen-dump graph.json --target sm_90a\n"
+                                       "  $ clgen-dump --reorder 2x32x5x5 abcd aBcd16b\n"
                                        "  $ clgen-dump graph.json --json\n"
                                        "  $ clgen-dump graph.json --dot | dot -Tsvg >graph.svg\n"};
   const Operands operands = command_parse(&command, argc, argv);
   if (json + dot + (stage != NULL) > 1)
     fail_usage("choose one of --stage, --json and --dot");
-  if (operands.count != 1)
+  clgen_reorder_info pair;
+  const bool is_reorder = reorder_parse(&reorder, operands, &pair);
+  if (svg && !is_reorder)
+    fail_usage("--svg goes with --reorder");
+  if (!is_reorder && operands.count != 1)
     fail_usage("expected one graph file");
 
-  Model model = model_load(operands.items[0], &settings);
+  Model model =
+      is_reorder ? reorder_model(&pair, &settings) : model_load(operands.items[0], &settings);
   if (!stage)
     model_compile(&model, NULL, target);
+  if (svg)
+    reorder_draw(&pair, svg);
+  if (is_reorder && !stage && !json && !dot)
+    reorder_print(&pair);
   if (stage)
     print_stage(&model, target, stage);
   else if (json)

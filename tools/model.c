@@ -17,9 +17,15 @@ void print_tensor(FILE *out, const clgen_tensor *tensor) {
 }
 
 Model model_load(const char *path, const ModelSettings *settings) {
+  clgen_graph *graph = NULL;
+  require(clgen_graph_load(path, &graph));
+  return model_of_graph(path, graph, settings);
+}
+
+Model model_of_graph(const char *path, clgen_graph *graph, const ModelSettings *settings) {
   Model model = {.path = path,
+                 .graph = graph,
                  .options = {.plain_boundaries = true, .launch_mode = settings->launch_mode}};
-  require(clgen_graph_load(path, &model.graph));
   require(clgen_graph_partition(model.graph, settings->policy, &model.partitions,
                                 &model.partition_count));
   size_t most_ports = 0;

@@ -33,6 +33,8 @@ typedef struct {
 } Model;
 
 Model model_load(const char *path, const ModelSettings *settings);
+/* Takes the graph over. `path` names it in messages. */
+Model model_of_graph(const char *path, clgen_graph *graph, const ModelSettings *settings);
 void model_require_supported(const Model *model);
 /* For the device, or with none for the named target. */
 void model_compile(Model *model, clgen_device *device, const char *target);
