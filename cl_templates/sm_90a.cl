@@ -95,21 +95,22 @@ static inline bool tensor_map_begin(uint draft) {
   return get_local_id(0) % 32 == 0;
 }
 
-#define TENSOR_MAP_FIELD(draft, field, type, value, ...) \
+/* OpenCL C has no variadic macros, so a `value` that names no operand is given a spare one. */
+#define TENSOR_MAP_FIELD(draft, field, type, value, operand) \
   asm volatile("//@ tensormap.replace.tile." field ".shared::cta.b1024." type " [%0], " value ";" \
-               ::"r"(draft), ##__VA_ARGS__ : "memory")
+               ::"r"(draft), operand : "memory")
 
 /* `type` is 0, 1 or 2 for elements of 1, 2 or 4 bytes. Swizzle 3 is the one of 128 bytes. */
 #define TENSOR_MAP_SET(draft, tensor, last_dimension, type) \
   TENSOR_MAP_FIELD(draft, "global_address", "b64", "%1", "l"(tensor)); \
-  TENSOR_MAP_FIELD(draft, "rank", "b32", #last_dimension); \
-  TENSOR_MAP_FIELD(draft, "elemtype", "b32", #type); \
-  TENSOR_MAP_FIELD(draft, "swizzle_mode", "b32", "3")
+  TENSOR_MAP_FIELD(draft, "rank", "b32", #last_dimension, "r"(0)); \
+  TENSOR_MAP_FIELD(draft, "elemtype", "b32", #type, "r"(0)); \
+  TENSOR_MAP_FIELD(draft, "swizzle_mode", "b32", "3", "r"(0))
 
 #define TENSOR_MAP_DIMENSION(draft, dimension, extent, box, step) \
   TENSOR_MAP_FIELD(draft, "global_dim", "b32", #dimension ", %1", "r"(extent)); \
-  TENSOR_MAP_FIELD(draft, "box_dim", "b32", #dimension ", " #box); \
-  TENSOR_MAP_FIELD(draft, "element_stride", "b32", #dimension ", " #step)
+  TENSOR_MAP_FIELD(draft, "box_dim", "b32", #dimension ", %1", "r"(box)); \
+  TENSOR_MAP_FIELD(draft, "element_stride", "b32", #dimension ", %1", "r"(step))
 
 #define TENSOR_MAP_STRIDE(draft, dimension, bytes) \
   TENSOR_MAP_FIELD(draft, "global_stride", "b64", #dimension ", %1", "l"((ulong)(bytes)))
@@ -125,51 +126,54 @@ static inline void tensor_map_publish(global uchar *maps, int number, global con
     *tensor_map_tag(maps, number) = (ulong)tensor;
 }
 
-#define LOAD_BOX(rank, coordinates, ...) \
+/* All five coordinates are passed, and the instruction names those that it has. */
+#define LOAD_BOX(rank, coordinates, v, w, x, y, z) \
   asm volatile("cp.async.bulk.tensor." rank ".shared::cluster.global.mbarrier::complete_tx::bytes" \
                " [%1], [%0, {" coordinates "}], [%2];" \
-               ::"l"(map), "r"(address), "r"(done), __VA_ARGS__ : "memory")
+               ::"l"(map), "r"(address), "r"(done), "r"(v), "r"(w), "r"(x), "r"(y), "r"(z) \
+               : "memory")
 
-#define STORE_BOX(rank, coordinates, ...) \
+#define STORE_BOX(rank, coordinates, v, w, x, y, z) \
   asm volatile("cp.async.bulk.tensor." rank ".global.shared::cta.bulk_group" \
                " [%0, {" coordinates "}], [%1]; cp.async.bulk.commit_group;" \
-               ::"l"(map), "r"(address), __VA_ARGS__ : "memory")
+               ::"l"(map), "r"(address), "r"(v), "r"(w), "r"(x), "r"(y), "r"(z) \
+               : "memory")
 
 #define WAIT_FOR_BOX_READS(pending) \
   asm volatile("cp.async.bulk.wait_group.read " #pending ";" ::: "memory")
 
 static inline void load_box_2d(global const uchar *map, uint address, uint done, int x, int y) {
-  LOAD_BOX("2d", "%3, %4", "r"(x), "r"(y));
+  LOAD_BOX("2d", "%3, %4", x, y, 0, 0, 0);
 }
 
 static inline void load_box_3d(global const uchar *map, uint address, uint done,
                                int x, int y, int z) {
-  LOAD_BOX("3d", "%3, %4, %5", "r"(x), "r"(y), "r"(z));
+  LOAD_BOX("3d", "%3, %4, %5", x, y, z, 0, 0);
 }
 
 static inline void load_box_4d(global const uchar *map, uint address, uint done,
                                int w, int x, int y, int z) {
-  LOAD_BOX("4d", "%3, %4, %5, %6", "r"(w), "r"(x), "r"(y), "r"(z));
+  LOAD_BOX("4d", "%3, %4, %5, %6", w, x, y, z, 0);
 }
 
 static inline void load_box_5d(global const uchar *map, uint address, uint done,
                                int v, int w, int x, int y, int z) {
-  LOAD_BOX("5d", "%3, %4, %5, %6, %7", "r"(v), "r"(w), "r"(x), "r"(y), "r"(z));
+  LOAD_BOX("5d", "%3, %4, %5, %6, %7", v, w, x, y, z);
 }
 
 static inline void store_box_2d(global const uchar *map, uint address, int x, int y) {
-  STORE_BOX("2d", "%2, %3", "r"(x), "r"(y));
+  STORE_BOX("2d", "%2, %3", x, y, 0, 0, 0);
 }
 
 static inline void store_box_3d(global const uchar *map, uint address, int x, int y, int z) {
-  STORE_BOX("3d", "%2, %3, %4", "r"(x), "r"(y), "r"(z));
+  STORE_BOX("3d", "%2, %3, %4", x, y, z, 0, 0);
 }
 
 static inline void store_box_4d(global const uchar *map, uint address, int w, int x, int y, int z) {
-  STORE_BOX("4d", "%2, %3, %4, %5", "r"(w), "r"(x), "r"(y), "r"(z));
+  STORE_BOX("4d", "%2, %3, %4, %5", w, x, y, z, 0);
 }
 
 static inline void store_box_5d(global const uchar *map, uint address,
                                 int v, int w, int x, int y, int z) {
-  STORE_BOX("5d", "%2, %3, %4, %5, %6", "r"(v), "r"(w), "r"(x), "r"(y), "r"(z));
+  STORE_BOX("5d", "%2, %3, %4, %5, %6", v, w, x, y, z);
 }

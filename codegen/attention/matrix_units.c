@@ -159,7 +159,7 @@ static void emit_fill(const Pipeline *pipeline, const Sweep *sweep, const Index 
   emit_stage(pipeline, beat);
   if (pipeline->uses_tma)
     emit_line(e, "barrier_wait(empty + 8 * slot, ~place / %d & 1);", STAGES);
-  if (sweep == attention->sweeps) {
+  if (sweep == attention->sweeps && beat->min == 0) {
     emit_if(e, index_below(beat, 1));
     for (int i = 0; i < attention->score_count; i++)
       emit_load(pipeline, &attention->scores[i]->operands[ROWS], pipeline->output.tile.sides[ROWS],

@@ -150,8 +150,10 @@ void operand_plan(Operand *operand, bool may_use_tma) {
 const char *emit_address(Emitter *e, const char *base, const Index *offset) {
   if (index_is(offset, 0))
     return base;
-  return formatted(e->program->arena, offset->kind == INDEX_SUM ? "%s + %s" : "%s + (%s)", base,
-                   emit_index(e, offset));
+  return formatted(e->program->arena,
+                   offset->kind == INDEX_SUM || offset->kind == INDEX_VARIABLE ? "%s + %s"
+                                                                               : "%s + (%s)",
+                   base, emit_index(e, offset));
 }
 
 void emit_async_copy(Emitter *e, const Expr *read, const Index *count, const char *address) {

@@ -76,14 +76,17 @@ static bool is_better_inlined(const Node *node, const Use *use) {
     /* Matrix units want operands that are copied, not computed. */
     return cost <= LIGHT_COST && (!node->program->machine.has_matrix_units ||
                                   shape_max_volume(&node->shape) <= SMALL_NODE);
+  const bool is_small = shape_max_volume(&node->shape) <= SMALL_NODE;
   if (use->reader_count > 1)
-    return cost <= LIGHT_COST && source_bits(node) <= 1.25 * dtype_info(node->type)->bits;
+    return is_small
+               ? cost <= 3 * LIGHT_COST && expr_reads(node->value).count <= MOST_INLINED_READS / 2
+               : cost <= LIGHT_COST && source_bits(node) <= 1.25 * dtype_info(node->type)->bits;
   const Shape bound = expr_bound_shape(use->reader->value);
   const double volume = (double)shape_max_volume(&node->shape);
   const double reads =
       (double)shape_max_volume(&use->reader->shape) * (double)shape_max_volume(&bound);
   return cost <= MOST_INLINED_COST && expr_reads(node->value).count <= MOST_INLINED_READS &&
-         (reads <= 4 * volume || cost <= LIGHT_COST || volume <= SMALL_NODE);
+         (reads <= 4 * volume || cost <= LIGHT_COST || is_small);
 }
 
 static void place(Fusion *fusion, Node *node) {
