@@ -339,7 +339,9 @@ clgen_status clgen_stream_create(clgen_compiled *compiled, clgen_stream **stream
 void clgen_stream_destroy(clgen_stream *stream);
 /* Sets run-time extent `extent`, from 1 up to its bound, where it starts. */
 clgen_status clgen_stream_set_extent(clgen_stream *stream, int extent, int64_t value);
-/* An input or output with the dimensions that it has at the stream's present extents. */
+/* An input or output with the dimensions that it has at the stream's present extents. Its
+ * elements stay where they are at the bounds, so a format tag that would move them comes back as
+ * strides, or if it has inner blocks as `any`. */
 clgen_status clgen_stream_tensor(const clgen_stream *stream, uint64_t id, clgen_tensor *tensor);
 /* Enqueues one execution. `constants` may be NULL where no input is constant. Arguments for
  * tensors that the execution does not use are ignored. */

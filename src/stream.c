@@ -37,8 +37,10 @@ clgen_status clgen_stream_from_opencl(clgen_compiled *compiled, cl_command_queue
 }
 
 clgen_status clgen_stream_create(clgen_compiled *compiled, clgen_stream **stream) {
-  return clgen_stream_from_opencl(
-      compiled, compiled && compiled->device ? compiled->device->queue : NULL, stream);
+  REQUIRE(stream);
+  *stream = NULL;
+  TRY(compiled_check_executable(compiled));
+  return clgen_stream_from_opencl(compiled, compiled->device->queue, stream);
 }
 
 void clgen_stream_destroy(clgen_stream *stream) {
@@ -60,6 +62,29 @@ clgen_status clgen_stream_set_extent(clgen_stream *stream, int extent, int64_t v
   return runner_set_extent(&stream->runner, extent, value);
 }
 
+/* Whether a format tag gives the same strides when `dim` is shorter. */
+static bool is_outermost(const Layout *layout, int dim) {
+  Block outermost = {.dim = dim};
+  for (const Block *block = layout->blocks; block < layout->blocks + layout->block_count; block++)
+    if (block->size > 1 && block->stride > outermost.stride)
+      outermost = *block;
+  return outermost.dim == dim;
+}
+
+static void shrink(clgen_tensor *tensor, const Node *node, const int64_t values[INDEX_SLOTS]) {
+  for (int dim = 0; dim < tensor->rank; dim++) {
+    const int64_t length = index_evaluate(node->shape.dims[dim], values);
+    if (length != tensor->dims[dim] && tensor->layout == CLGEN_LAYOUT_FORMAT &&
+        !is_outermost(node->layout, dim)) {
+      const bool is_strided = layout_strides(node->layout, tensor->strides);
+      tensor->layout = is_strided ? CLGEN_LAYOUT_STRIDED : CLGEN_LAYOUT_ANY;
+      tensor->format[0] = 0;
+    }
+    tensor->dims[dim] = length;
+    tensor->extents[dim] = 0;
+  }
+}
+
 clgen_status clgen_stream_tensor(const clgen_stream *stream, uint64_t id, clgen_tensor *tensor) {
   REQUIRE(stream);
   REQUIRE(tensor);
@@ -69,10 +94,7 @@ clgen_status clgen_stream_tensor(const clgen_stream *stream, uint64_t id, clgen_
     if (port->id != id)
       continue;
     *tensor = compiled->ports[port - program->ports.items];
-    for (int dim = 0; dim < tensor->rank; dim++) {
-      tensor->dims[dim] = index_evaluate(port->node->shape.dims[dim], stream->runner.values);
-      tensor->extents[dim] = 0;
-    }
+    shrink(tensor, port->node, stream->runner.values);
     return CLGEN_OK;
   }
   return INVALID("tensor %" PRIu64 " is not an input or output of the partition", id);

@@ -1,4 +1,5 @@
-#define _GNU_SOURCE /* RTLD_NEXT */
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): for RTLD_NEXT
+#define _GNU_SOURCE
 #include "tests/src/mock.h"
 
 #include <CL/cl_ext.h>

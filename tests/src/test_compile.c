@@ -183,6 +183,26 @@ START_TEST(a_host_scalar_is_read_at_each_execution) {
 }
 END_TEST
 
+/* Only the outermost dimension can shrink without changing what a tag means. */
+static const struct {
+  const char *format;
+  clgen_layout_kind shrunk;
+} tags[] = {{"ab", CLGEN_LAYOUT_FORMAT}, {"ba", CLGEN_LAYOUT_STRIDED}, {"Ba4b", CLGEN_LAYOUT_ANY}};
+
+START_TEST(a_shorter_extent_moves_no_element) {
+  clgen_tensor x = clgen_tensor_make(X, CLGEN_F32, 2, (int64_t[]){ROWS, COLUMNS}), present;
+  x.extents[0] = 1;
+  x.layout = CLGEN_LAYOUT_FORMAT;
+  snprintf(x.format, sizeof x.format, "%s", tags[_i].format);
+  Fixture f = stream_of((clgen_op){.kind = "ReLU", .inputs = &x, .input_count = 1});
+  assert_ok(clgen_stream_set_extent(f.stream, 1, 3));
+  assert_ok(clgen_stream_tensor(f.stream, X, &present));
+  ck_assert(present.dims[0] == 3 && present.layout == tags[_i].shrunk);
+  ck_assert(present.layout != CLGEN_LAYOUT_STRIDED || present.strides[1] == ROWS);
+  fixture_destroy(&f);
+}
+END_TEST
+
 static float leaky_relu_of_minus_one(float alpha) {
   const clgen_tensor x = clgen_tensor_make(X, CLGEN_F32, 1, (int64_t[]){1});
   const clgen_attribute slope = {.name = "alpha", .type = CLGEN_ATTRIBUTE_FLOAT, .real = alpha};
@@ -214,5 +234,6 @@ void add_tests(TCase *tests) {
   tcase_add_test(tests, the_short_way_checks_its_arrays);
   tcase_add_test(tests, empty_tensors_need_no_buffer);
   tcase_add_test(tests, a_host_scalar_is_read_at_each_execution);
+  add_table_test(tests, a_shorter_extent_moves_no_element, tags);
   tcase_add_test(tests, graphs_that_differ_in_an_attribute_share_no_program);
 }

@@ -44,14 +44,13 @@ START_TEST(selectors_name_a_place_or_a_part) {
 END_TEST
 
 static const struct {
-  int compute_capability;
+  int compute_capability, local_kib;
   const char *probe, *target;
-  int local_kib;
-} probes[] = {{90, PROBE_THAT_WRITES("1"), "sm_80", 227}, /* there is no probe_sm_90a */
-              {80, PROBE_THAT_WRITES("1"), "sm_80", 163},
-              {89, PROBE_THAT_WRITES("1"), "sm_80", 99},
-              {75, PROBE_THAT_WRITES("1"), "portable", 0},
-              {90, PROBE_THAT_WRITES("get_local_id(0) < 127"), "portable", 0}};
+} probes[] = {{90, 227, PROBE_THAT_WRITES("1"), "sm_80"}, /* there is no probe_sm_90a */
+              {80, 163, PROBE_THAT_WRITES("1"), "sm_80"},
+              {89, 99, PROBE_THAT_WRITES("1"), "sm_80"},
+              {75, 0, PROBE_THAT_WRITES("1"), "portable"},
+              {90, 0, PROBE_THAT_WRITES("get_local_id(0) < 127"), "portable"}};
 
 START_TEST(a_failed_probe_drops_a_tier) {
   clgen_device *device;

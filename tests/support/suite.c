@@ -2,6 +2,12 @@
 
 #include <stdlib.h>
 
+/* PoCL's compiler leaks a little. The runtime's own tests count OpenCL handles instead. */
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): LeakSanitizer's name
+const char *__lsan_default_suppressions(void) {
+  return "leak:libpocl\nleak:libLLVM\nleak:libclang-cpp\n";
+}
+
 int main(int argc, char **argv) {
   Suite *suite = suite_create(argc > 0 ? argv[0] : "clgen");
   TCase *tests = tcase_create("all");
