@@ -49,6 +49,28 @@ const Access *heaviest_access(const AccessList *accesses, bool is_store) {
   return best;
 }
 
+static void add_fold(void *context, const Expr *part) {
+  ExprList *folds = context;
+  bool is_new = expr_is_fold(part);
+  FOR_EACH (fold, *folds)
+    is_new = is_new && *fold != part;
+  if (is_new)
+    PUSH(part->program->arena, *folds, part);
+}
+
+ExprList folds_within(const Expr *value) {
+  ExprList folds = {0};
+  expr_visit(value, add_fold, &folds);
+  return folds;
+}
+
+ExprList kernel_folds(const Kernel *kernel) {
+  ExprList folds = {0};
+  FOR_EACH (store, kernel->stores)
+    expr_visit(store->value, add_fold, &folds);
+  return folds;
+}
+
 /* ---- Arranging a domain ---- */
 
 /* `coords` gives the kernel's own axes in terms of those of `domain`. */

@@ -20,6 +20,11 @@ AccessList kernel_accesses(const Kernel *kernel, const ExprList *values);
 const Access *heaviest_access(const AccessList *accesses, bool is_store);
 int access_bits(const Access *access);
 
+/* The kernel's reductions and contractions, inner ones first. */
+ExprList kernel_folds(const Kernel *kernel);
+/* The same for one value, which may itself be one. */
+ExprList folds_within(const Expr *value);
+
 /* The same work over the simplest domain: axes are split where layouts have blocks, put in the
  * order of the heaviest store, and merged where no heavy access tells them apart. */
 Kernel kernel_arranged(const Kernel *kernel);

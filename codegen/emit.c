@@ -45,7 +45,7 @@ const char *emit_remember(Emitter *e, HeldForm form, const void *object, const c
 }
 
 static void add_line(Emitter *e, const char *format, va_list arguments, const char *end) {
-  text_add(&e->body, "%*s", *format ? 2 * e->state->depth : 0, "");
+  text_add(&e->body, "%*s", 2 * e->state->depth, "");
   text_add_list(&e->body, format, arguments);
   text_add(&e->body, "%s\n", end);
 }
@@ -55,6 +55,10 @@ void emit_line(Emitter *e, const char *format, ...) {
   va_start(arguments, format);
   add_line(e, format, arguments, "");
   va_end(arguments);
+}
+
+void emit_blank_line(Emitter *e) {
+  text_add(&e->body, "\n");
 }
 
 void emit_open(Emitter *e, const char *format, ...) {
@@ -190,6 +194,20 @@ const Index *emit_named(Emitter *e, const char *stem, const Index *index) {
   emit_remember(e, HELD_INDEX, index,
                 emit_constant(e, type_for_range(index->min, index->max), stem, text));
   return index;
+}
+
+void emit_index_parts(Emitter *e, const Index *index, uint64_t varying) {
+  if (!index || index->has_data || emit_recall(e, HELD_INDEX, index))
+    return;
+  const char *stem = index->slots & varying ? NULL : stem_of(e, index);
+  if (stem) {
+    emit_named(e, stem, index);
+    return;
+  }
+  for (int i = 0; i < index->term_count; i++)
+    emit_index_parts(e, index->terms[i].factor, varying);
+  emit_index_parts(e, index->a, varying);
+  emit_index_parts(e, index->b, varying);
 }
 
 const Index *emit_called(Emitter *e, const char *stem, const Index *index) {

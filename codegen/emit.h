@@ -36,6 +36,7 @@ const char *emit_function_name(Arena *arena, const Function *function);
 /* ---- Statements ---- */
 
 void emit_line(Emitter *e, const char *format, ...) PRINTF_LIKE(2);
+void emit_blank_line(Emitter *e);
 /* Writes "<text> {" and starts a scope, which emit_close ends. */
 void emit_open(Emitter *e, const char *format, ...) PRINTF_LIKE(2);
 void emit_close(Emitter *e);
@@ -116,7 +117,14 @@ void emit_stores(Emitter *e, const Store *stores, int count, const Index *lane, 
 
 /* Declares a reduction's running value for each lane, set to its identity, and gives its text. */
 const char *emit_accumulator(Emitter *e, const Expr *reduction, const Index *lane);
-/* Folds one more term into it. */
+/* Folds one more term into it. The term may be any expression. */
 void emit_accumulate(Emitter *e, const Expr *reduction, const char *accumulator, const char *term);
+/* Folds terms[i] into the accumulator of folds[i], for each lane. */
+void emit_terms(Emitter *e, const Expr *const *folds, const char *const *accumulators,
+                const Expr *const *terms, int count, const Index *lane);
+/* Computes folds over equal extents in one loop, for each lane, and binds them. */
+void emit_folds(Emitter *e, const Expr *const *folds, int count, const Index *lane);
+/* Computes, for each lane, the parts of a value that use none of the variables in `slots`. */
+void emit_invariants(Emitter *e, const Expr *value, uint64_t slots, const Index *lane);
 
 #endif

@@ -6,7 +6,8 @@ enum { MOST_UNROLLED_TERMS = 32 };
 typedef struct {
   Emitter *emitter;
   const Index *lane;
-  bool is_before_fold; /* parts that use a bound axis are still to come */
+  uint64_t later_slots; /* of the variables that have no value yet */
+  bool keeps_lanes;     /* what uses the lane is worth an array, since a loop is to come */
   Table seen;
 } Hoister;
 
@@ -16,12 +17,12 @@ static void hoist(Hoister *hoister, const Expr *part) {
     return;
   table_set(&hoister->seen, e->state->arena, part, part);
   const Index *lane = hoister->lane;
-  const bool is_ready = !(part->slots & BOUND_SLOTS);
+  const bool is_ready = !(part->slots & (BOUND_SLOTS | hoister->later_slots));
   if (is_ready && !expr_uses(part, lane)) {
     emit_value(e, part);
   } else if (is_ready && expr_is_fold(part)) {
-    emit_fold(e, part, lane);
-  } else if (is_ready && hoister->is_before_fold && part->kind != EXPR_READ) {
+    emit_folds(e, &part, 1, lane);
+  } else if (is_ready && hoister->keeps_lanes && part->kind != EXPR_READ) {
     emit_lanes(e, part, lane);
   } else {
     const ExprList operands = emit_operands(part);
@@ -30,6 +31,10 @@ static void hoist(Hoister *hoister, const Expr *part) {
     if (is_ready && part->kind == EXPR_READ)
       emit_fetch(e, &part, 1, index_constant(lane->pool, 0), lane);
   }
+}
+
+void emit_invariants(Emitter *e, const Expr *value, uint64_t slots, const Index *lane) {
+  hoist(&(Hoister){.emitter = e, .lane = lane, .later_slots = slots, .keeps_lanes = true}, value);
 }
 
 void emit_prepare(Emitter *e, const Expr *value, const Index *lane) {
@@ -71,19 +76,37 @@ const char *emit_accumulator(Emitter *e, const Expr *reduction, const Index *lan
   return formatted(e->state->arena, "%s[lane]", name);
 }
 
-void emit_fold(Emitter *e, const Expr *reduction, const Index *lane) {
-  const char *accumulator = emit_accumulator(e, reduction, lane);
-  const Expr *term = expr_term(reduction);
-  for (int axis = 0; axis < reduction->bound_count; axis++) {
-    hoist(&(Hoister){.emitter = e, .lane = lane, .is_before_fold = true}, term);
-    const Index *counter =
-        emit_loop(e, "k", reduction->bound_extents[axis], fold_style(reduction, axis));
-    term = expr_replace(term, reduction->bound_axes[axis], counter);
-  }
-  emit_prepare(e, term, lane);
+void emit_terms(Emitter *e, const Expr *const *folds, const char *const *accumulators,
+                const Expr *const *terms, int count, const Index *lane) {
+  emit_fetch(e, terms, count, index_constant(lane->pool, 0), lane);
+  for (int i = 0; i < count; i++)
+    emit_prepare(e, terms[i], lane);
   emit_each(e, lane);
-  emit_accumulate(e, reduction, accumulator, emit_value(e, term));
-  for (int scope = 0; scope <= reduction->bound_count; scope++)
+  const char **texts = emit_expressions(e, terms, count);
+  for (int i = 0; i < count; i++)
+    emit_accumulate(e, folds[i], accumulators[i], texts[i]);
+  emit_close(e);
+}
+
+void emit_folds(Emitter *e, const Expr *const *folds, int count, const Index *lane) {
+  const char **accumulators = NEW_ARRAY(e->state->arena, const char *, count);
+  const Expr **terms = NEW_ARRAY(e->state->arena, const Expr *, count);
+  for (int i = 0; i < count; i++) {
+    accumulators[i] = emit_accumulator(e, folds[i], lane);
+    terms[i] = expr_term(folds[i]);
+  }
+  const int axes = folds[0]->bound_count;
+  for (int axis = 0; axis < axes; axis++) {
+    for (int i = 0; i < count; i++)
+      emit_invariants(e, terms[i], 0, lane);
+    const Index *counter =
+        emit_loop(e, "k", folds[0]->bound_extents[axis], fold_style(folds[0], axis));
+    for (int i = 0; i < count; i++)
+      terms[i] = expr_replace(terms[i], folds[i]->bound_axes[axis], counter);
+  }
+  emit_terms(e, folds, accumulators, terms, count, lane);
+  for (int axis = 0; axis < axes; axis++)
     emit_close(e);
-  emit_bind(e, reduction, accumulator);
+  for (int i = 0; i < count; i++)
+    emit_bind(e, folds[i], accumulators[i]);
 }

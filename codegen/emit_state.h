@@ -37,6 +37,8 @@ const char *emit_recall(const Emitter *e, HeldForm form, const void *object);
 const char *emit_remember(Emitter *e, HeldForm form, const void *object, const char *text);
 /* Declares "const type name = text;" and gives the name. */
 const char *emit_constant(Emitter *e, const char *type, const char *stem, const char *text);
+/* Names now, for inner scopes to share, the parts of an index that use no slot in `varying`. */
+void emit_index_parts(Emitter *e, const Index *index, uint64_t varying);
 /* Keeps a name that the caller chose from being given out again. */
 void emit_claim_name(Emitter *e, const char *name);
 
@@ -51,10 +53,12 @@ const char *emit_element(Emitter *e, const Expr *read);
 const char *emit_load(Emitter *e, const Expr *read);
 /* As emit_value, but the last step is left as an expression, to be used once. */
 const char *emit_expression(Emitter *e, const Expr *value);
+
+/* The same for several values, with the parts that they share in variables. */
+const char **emit_expressions(Emitter *e, const Expr *const *values, int count);
+
 /* The value, in the form in which `type` is stored. */
 const char *emit_stored(Emitter *e, const Expr *value, DType type);
-/* Computes a reduction or a contraction with a loop, for each lane, and binds it. */
-void emit_fold(Emitter *e, const Expr *reduction, const Index *lane);
 
 /* A cast changes nothing that storing as its type would not. */
 static inline const Expr *without_cast(const Expr *value, DType type) {

@@ -144,12 +144,19 @@ static const char *filled(Arena *arena, const char *template, const char *const 
 }
 
 void emit_accumulate(Emitter *e, const Expr *reduction, const char *accumulator, const char *term) {
-  emit_line(e, "%s = %s;", accumulator,
-            filled(e->state->arena, template_of(reduction->op, reduction->type),
-                   (const char *[]){accumulator, term, NULL}));
+  const char *template = template_of(reduction->op, reduction->type);
+  if (binding_of(template) != BINDS_FULLY)
+    emit_line(e, "%s %c= %s;", accumulator, reduction->op == SCALAR_ADD ? '+' : '*', term);
+  else
+    emit_line(e, "%s = %s;", accumulator,
+              filled(e->state->arena, template, (const char *[]){accumulator, term, NULL}));
 }
 
 static const char *stem_of(Arena *arena, const Expr *part) {
+  static const char *const result_names[] = {
+      [SCALAR_ADD] = "total", [SCALAR_SUB] = "difference", [SCALAR_MUL] = "scaled",
+      [SCALAR_DIV] = "ratio", [SCALAR_MAX] = "larger",     [SCALAR_MIN] = "smaller",
+      [SCALAR_EXP] = "power", [SCALAR_SELECT] = "chosen"};
   switch (part->kind) {
   case EXPR_READ:
     return formatted(arena, "%s_value", part->node->name);
@@ -157,8 +164,10 @@ static const char *stem_of(Arena *arena, const Expr *part) {
     return snake_case(arena, part->function->name);
   case EXPR_CAST:
     return "rounded";
+  case EXPR_SCALAR:
+    return part->type == CLGEN_BOOLEAN ? "holds" : result_names[part->op];
   default:
-    return part->type == CLGEN_BOOLEAN ? "holds" : "value";
+    return "coordinate";
   }
 }
 
@@ -267,7 +276,7 @@ static Phrase phrase_of(Writer *writer, const Expr *part) {
   case EXPR_CHECK:
     return check_phrase(writer, part);
   default:
-    emit_fold(e, part, index_constant(&e->program->indices, 0));
+    emit_folds(e, &part, 1, index_constant(&e->program->indices, 0));
     return (Phrase){emit_recall(e, HELD_VALUE, part), BINDS_FULLY};
   }
 }
@@ -290,6 +299,16 @@ static Phrase whole_phrase(Emitter *e, const Expr *value) {
 
 const char *emit_expression(Emitter *e, const Expr *value) {
   return whole_phrase(e, value).text;
+}
+
+const char **emit_expressions(Emitter *e, const Expr *const *values, int count) {
+  const char **texts = NEW_ARRAY(e->state->arena, const char *, count);
+  Writer writer = {.emitter = e};
+  for (int i = 0; i < count; i++)
+    find_shared(&writer, values[i]);
+  for (int i = 0; i < count; i++)
+    texts[i] = phrase_of(&writer, values[i]).text;
+  return texts;
 }
 
 const char *emit_value(Emitter *e, const Expr *value) {

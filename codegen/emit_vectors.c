@@ -95,6 +95,11 @@ static bool is_vector_fetch(const Fetch *fetch) {
   return fetch->lanes_per_access > 1;
 }
 
+static void name_address_parts(Emitter *e, const Expr *read, uint64_t varying) {
+  emit_index_parts(e, read->mask, varying);
+  emit_index_parts(e, read_offset(read), varying);
+}
+
 static void declare_fetch(Fetcher *fetcher, const Expr *read) {
   Emitter *e = fetcher->emitter;
   Arena *arena = e->state->arena;
@@ -129,8 +134,11 @@ static void find_reads(Fetcher *fetcher, const Expr *part) {
   const ExprList operands = emit_operands(part);
   FOR_EACH (operand, operands)
     find_reads(fetcher, *operand);
-  if (part->kind == EXPR_READ && !(part->slots & BOUND_SLOTS) &&
-      (expr_uses(part, fetcher->step) || expr_uses(part, fetcher->lane)))
+  const uint64_t varying = fetcher->step->slots | fetcher->lane->slots;
+  if (part->kind != EXPR_READ || !(part->slots & (varying | BOUND_SLOTS)))
+    return;
+  name_address_parts(e, part, varying | BOUND_SLOTS);
+  if (!(part->slots & BOUND_SLOTS))
     declare_fetch(fetcher, part);
 }
 
@@ -145,6 +153,7 @@ static void hold(Emitter *e, const Fetch *fetch) {
 
 static void load(Emitter *e, const Fetch *fetch, const Index *lane) {
   const Expr *read = fetch->read;
+  name_address_parts(e, read, lane->slots);
   if (is_vector_fetch(fetch)) {
     emit_if(e, read->mask);
     move_vectors(e, read->node, false, read_offset(read), lane, fetch->lanes_per_access,

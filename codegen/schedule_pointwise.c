@@ -2,25 +2,23 @@
  * loads all of them before it stores any, which keeps enough bytes in flight. */
 #include "base/numbers.h"
 #include "codegen/reorder.h"
+#include "codegen/window.h"
 
 enum {
   USUAL_THREADS = 256,
   FEWEST_THREADS = 64,
   BYTES_IN_FLIGHT = 32, /* for each work-item */
   MOST_STEPS = 8,
+  MOST_WINDOW_POINTS = 32, /* for each work-item */
   GROUPS_FOR_EACH_UNIT = 4 /* below this, tiles shrink */
 };
 
 typedef struct {
   Emitter *emitter;
-  Kernel kernel;
+  Neighbours neighbours;
   Sweep sweep;
   int threads, steps;
 } Pointwise;
-
-static bool has_folds(const Kernel *kernel) {
-  return kernel_collect(kernel, EXPR_REDUCE).count || kernel_collect(kernel, EXPR_CONTRACT).count;
-}
 
 static int steps_for(const AccessList *accesses, int width) {
   int64_t bits = 0;
@@ -30,16 +28,29 @@ static int steps_for(const AccessList *accesses, int width) {
   return bits ? (int)min64(ceil_div(8 * (int64_t)BYTES_IN_FLIGHT, bits), MOST_STEPS) : 2;
 }
 
-static void choose_tile(Pointwise *plan, const TileFunction *function) {
-  const Target *target = plan->emitter->target;
+static Sweep sweep_of(const Kernel *kernel, bool allows_leftover) {
+  const AccessList accesses = kernel_accesses(kernel, NULL);
+  const Axes axes = axes_of_shape(&kernel->domain);
+  return sweep_choose(&axes, &accesses, sweep_natural_width(&accesses), allows_leftover);
+}
 
-  const AccessList accesses = kernel_accesses(&plan->kernel, NULL);
-  const Axes axes = axes_of_shape(&plan->kernel.domain);
-  plan->sweep = sweep_choose(&axes, &accesses, sweep_natural_width(&accesses), true);
+/* As many neighbours as fit in registers and still leave work for the whole chip. */
+static void choose_neighbours(Pointwise *plan, const Kernel *kernel) {
+  const int64_t groups =
+      plan->sweep.items->max / plan->emitter->target->compute_units / USUAL_THREADS;
+  const int64_t most = min64(MOST_WINDOW_POINTS / plan->sweep.width, groups / GROUPS_FOR_EACH_UNIT);
+  plan->neighbours = window_neighbours(kernel, (int)most);
+  if (plan->neighbours.count > 1)
+    plan->sweep = sweep_of(&plan->neighbours.kernel, false);
+}
+
+static void choose_tile(Pointwise *plan, const TileFunction *function, const Kernel *kernel) {
+  const Target *target = plan->emitter->target;
+  const AccessList accesses = kernel_accesses(kernel, NULL);
   plan->threads =
       function->is_task ? function->threads : (int)min64(USUAL_THREADS, target->max_threads);
   plan->steps =
-      target->is_cpu || has_folds(&plan->kernel) ? 1 : steps_for(&accesses, plan->sweep.width);
+      target->is_cpu || kernel_folds(kernel).count ? 1 : steps_for(&accesses, plan->sweep.width);
   const int64_t share = plan->sweep.items->max / target->compute_units;
   while (plan->steps > 1 && share < (int64_t)GROUPS_FOR_EACH_UNIT * plan->threads * plan->steps)
     plan->steps /= 2;
@@ -47,33 +58,52 @@ static void choose_tile(Pointwise *plan, const TileFunction *function) {
     plan->threads /= 2;
 }
 
-static Store *stores_at(const Pointwise *plan, const Index *item, const Index *lane) {
-  Substitution at = {0};
-  sweep_locate(&plan->sweep, item, lane, &at);
-  Store *stores = NEW_ARRAY(plan->emitter->program->arena, Store, plan->kernel.stores.count);
-  for (int i = 0; i < plan->kernel.stores.count; i++)
-    stores[i] = store_substitute(&plan->kernel.stores.items[i], &at);
-  return stores;
+static Kernel kernel_at(const Pointwise *plan, const Substitution *at) {
+  Kernel kernel = {0};
+  FOR_EACH (store, plan->neighbours.kernel.stores)
+    PUSH(plan->emitter->program->arena, kernel.stores, store_substitute(store, at));
+  return kernel;
+}
+
+/* Folds over the same window share a loop, and with it their loads. */
+static void emit_windows(Emitter *e, const Kernel *kernel, const Index *lane) {
+  const ExprList folds = kernel_folds(kernel);
+  if (!folds.count)
+    return;
+  const Shape window = expr_bound_shape(folds.items[0]);
+  ExprList alike = {0};
+  FOR_EACH (fold, folds) {
+    const Shape extents = expr_bound_shape(*fold);
+    if (shape_equal(&extents, &window) && !((*fold)->slots & BOUND_SLOTS) &&
+        folds_within(*fold).count == 1)
+      PUSH(e->program->arena, alike, *fold);
+  }
+  if (alike.count > 1)
+    emit_folds(e, alike.items, alike.count, lane);
 }
 
 /* Work-items past the end read the last item again, so that no load needs a mask. */
 static void emit_items(const Pointwise *plan, const Index *tile, const Index *thread) {
   Emitter *e = plan->emitter;
-  const int count = plan->kernel.stores.count;
+  const Neighbours *neighbours = &plan->neighbours;
   const Index *items = plan->sweep.items;
   const Index *step = emit_declared(e, "step", plan->steps);
   const Index *lane = emit_lane(e, plan->sweep.width);
   const Index *number = index_mad(index_mad(tile, plan->steps, step), plan->threads, thread);
   const Index *item = emit_called(e, "item", index_min(number, index_plus(items, -1)));
-  const Store *stores = stores_at(plan, item, lane);
-  if (plan->steps > 1) {
-    const Expr **values = NEW_ARRAY(e->program->arena, const Expr *, count);
-    for (int i = 0; i < count; i++)
-      values[i] = stores[i].value;
-    emit_fetch(e, values, count, step, lane);
-  }
+  Substitution at = {0};
+  sweep_locate(&plan->sweep, item, lane, &at);
+  const Kernel kernel = kernel_at(plan, &at);
+  ExprList values = {0};
+  FOR_EACH (store, kernel.stores)
+    PUSH(e->program->arena, values, store->value);
+  emit_fetch(e, values.items, values.count, step, lane);
   emit_each(e, step);
-  emit_stores(e, stores, count, lane, index_less(number, items));
+  emit_windows(e, &kernel, lane);
+  const int count = kernel.stores.count / neighbours->count;
+  for (int i = 0; i < neighbours->count; i++)
+    emit_stores(e, &kernel.stores.items[(ptrdiff_t)i * count], count, lane,
+                index_and(index_less(number, items), index_substitute(neighbours->masks[i], &at)));
   emit_close(e);
 }
 
@@ -84,26 +114,30 @@ static void emit_leftover(const Pointwise *plan, const Index *tile, const Index 
   emit_if(e, index_below(index_mad(tile, plan->threads, thread), plan->sweep.leftover));
   const Index *point = emit_variable(e, "point", plan->sweep.leftover,
                                      emit_index(e, index_mad(tile, plan->threads, thread)));
-  emit_stores(e, stores_at(plan, plan->sweep.items, point), plan->kernel.stores.count, zero,
-              index_not(zero));
+  Substitution at = {0};
+  sweep_locate(&plan->sweep, plan->sweep.items, point, &at);
+  const Kernel kernel = kernel_at(plan, &at);
+  emit_stores(e, kernel.stores.items, kernel.stores.count, zero, index_not(zero));
   emit_close(e);
 }
 
 void schedule_pointwise(TileFunction *function) {
   Emitter *e = function->emitter;
   Arena *arena = e->program->arena;
-  Pointwise plan = {.emitter = e, .kernel = kernel_arranged(function->kernel)};
-  choose_tile(&plan, function);
-  if (!has_folds(&plan.kernel) && schedule_reorder(function, &plan.kernel, &plan.sweep))
+  const Kernel kernel = kernel_arranged(function->kernel);
+  Pointwise plan = {.emitter = e, .sweep = sweep_of(&kernel, true)};
+  if (!kernel_folds(&kernel).count && schedule_reorder(function, &kernel, &plan.sweep))
     return;
+  choose_neighbours(&plan, &kernel);
+  choose_tile(&plan, function, &kernel);
   function->threads = plan.threads;
   function->tiles =
       index_max(index_ceil_over(plan.sweep.items, (int64_t)plan.threads * plan.steps),
                 index_constant(&e->program->indices, ceil_div(plan.sweep.leftover, plan.threads)));
   function->summary = formatted(
       arena, "Pointwise over %s: each of %d work-items takes %d x %d neighbouring points.",
-      plan.kernel.domain.rank ? shape_text(arena, &plan.kernel.domain) : "one point", plan.threads,
-      plan.steps, plan.sweep.width);
+      kernel.domain.rank ? shape_text(arena, &kernel.domain) : "one point", plan.threads,
+      plan.steps * plan.neighbours.count, plan.sweep.width);
 
   const Index *tile = emit_declared(e, "tile", function->tiles->max);
   const Index *thread = emit_variable(e, "thread", plan.threads, "get_local_id(0)");

@@ -40,18 +40,13 @@ static bool uses_columns(const Kernel *kernel, uint64_t slots) {
   return false;
 }
 
-static void collect_fold(void *context, const Expr *part) {
-  Reduction *plan = context;
-  const Kernel *kernel = plan->function->kernel;
-  bool is_new = expr_is_fold(part) && !uses_columns(kernel, part->slots) &&
-                part->bound_count == kernel->domain.rank - kernel->row_rank &&
-                !(part->slots & BOUND_SLOTS);
-  for (int i = 0; is_new && i < part->bound_count; i++)
-    is_new = part->bound_extents[i] == kernel->domain.dims[kernel->row_rank + i];
-  FOR_EACH (known, plan->folds)
-    is_new &= *known != part;
-  if (is_new)
-    PUSH(part->program->arena, plan->folds, part);
+/* Any other fold is left to the emitter, as a loop in one work-item. */
+static bool runs_along_row(const Kernel *kernel, const Expr *fold) {
+  bool does = !uses_columns(kernel, fold->slots) && !(fold->slots & BOUND_SLOTS) &&
+              fold->bound_count == kernel->domain.rank - kernel->row_rank;
+  for (int i = 0; does && i < fold->bound_count; i++)
+    does = fold->bound_extents[i] == kernel->domain.dims[kernel->row_rank + i];
+  return does;
 }
 
 /* A fold's term in the kernel's own axes, where its reads equal those of the stores. */
@@ -80,7 +75,7 @@ static AccessList accesses_of(const Reduction *plan) {
   const AccessList all = kernel_accesses(kernel, &values);
   AccessList accesses = {0};
   FOR_EACH (access, all)
-    if (!(access->element->slots & BOUND_SLOTS) || plan->folds.count == 0)
+    if (!(access->element->slots & BOUND_SLOTS))
       PUSH(arena, accesses, *access);
   return accesses;
 }
@@ -169,11 +164,15 @@ static void choose_shape(Reduction *plan) {
 typedef struct {
   Substitution at;
   const Index *mask; /* whether the item is in the row */
-} Pass;
+} RowPass;
 
-/* Items past the end of the row read its last one again, so that no load needs a mask. */
-static Pass open_pass(const Reduction *plan) {
+/* Computes what the values, in the kernel's axes, need of the row as a whole, and loads the rest.
+ * Items past the end of the row read its last one again, so that no load needs a mask. */
+static RowPass open_pass(const Reduction *plan, const ExprList *values) {
   Emitter *e = plan->emitter;
+  FOR_EACH (value, *values)
+    emit_invariants(e, expr_substitute(*value, &plan->at_row), axes_slots(&plan->columns.axes),
+                    plan->row_lane);
   const Index *items = plan->columns.items;
   const Index *step = plan->step;
   if (!plan->is_resident) {
@@ -181,14 +180,18 @@ static Pass open_pass(const Reduction *plan) {
     step = index_mad(emit_loop(e, "turn", turns, LOOP_PLAIN), plan->steps, step);
   }
   const Index *number = index_mad(step, plan->team, plan->member);
-  Pass pass = {.mask = index_less(number, items)};
+  RowPass pass = {plan->at_row, index_less(number, items)};
   const Index *item = emit_called(e, "column", index_min(number, index_plus(items, -1)));
-  pass.at = plan->at_row;
   sweep_locate(&plan->columns, item, plan->column_lane, &pass.at);
+  FOR_EACH (value, *values)
+    *value = expr_substitute(*value, &pass.at);
+  emit_fetch(e, values->items, values->count, plan->step, plan->lane);
+  emit_each(e, plan->step);
   return pass;
 }
 
 static void close_pass(const Reduction *plan) {
+  emit_close(plan->emitter);
   if (!plan->is_resident)
     emit_close(plan->emitter);
 }
@@ -250,22 +253,13 @@ static void emit_generation(Reduction *plan, const ExprList *folds) {
   Emitter *e = plan->emitter;
   Arena *arena = e->program->arena;
   const char **accumulators = NEW_ARRAY(arena, const char *, folds->count);
-  const Expr **terms = NEW_ARRAY(arena, const Expr *, folds->count);
-  for (int i = 0; i < folds->count; i++)
+  ExprList terms = {0};
+  for (int i = 0; i < folds->count; i++) {
     accumulators[i] = emit_accumulator(e, folds->items[i], plan->row_lane);
-  const Pass pass = open_pass(plan);
-  for (int i = 0; i < folds->count; i++)
-    terms[i] = expr_substitute(term_of(plan->function->kernel, folds->items[i]), &pass.at);
-  emit_fetch(e, terms, folds->count, plan->step, plan->lane);
-  emit_each(e, plan->step);
-  emit_if(e, pass.mask);
-  for (int i = 0; i < folds->count; i++)
-    emit_prepare(e, terms[i], plan->lane);
-  emit_each(e, plan->lane);
-  for (int i = 0; i < folds->count; i++)
-    emit_accumulate(e, folds->items[i], accumulators[i], emit_value(e, terms[i]));
-  emit_close(e);
-  emit_close(e);
+    PUSH(arena, terms, term_of(plan->function->kernel, folds->items[i]));
+  }
+  emit_if(e, open_pass(plan, &terms).mask);
+  emit_terms(e, folds->items, accumulators, terms.items, terms.count, plan->lane);
   emit_close(e);
   close_pass(plan);
   for (int i = 0; i < folds->count; i++) {
@@ -276,9 +270,7 @@ static void emit_generation(Reduction *plan, const ExprList *folds) {
 
 /* 0 for a fold that needs no other. The earlier ones' generations are known. */
 static int generation_of(const Reduction *plan, int number, const int *generations) {
-  ExprList inner = {0};
-  expr_collect(plan->folds.items[number], EXPR_REDUCE, &inner);
-  expr_collect(plan->folds.items[number], EXPR_CONTRACT, &inner);
+  const ExprList inner = folds_within(plan->folds.items[number]);
   int generation = 0;
   for (int i = 0; i < number; i++)
     FOR_EACH (fold, inner)
@@ -287,7 +279,7 @@ static int generation_of(const Reduction *plan, int number, const int *generatio
   return generation;
 }
 
-static void emit_folds(Reduction *plan) {
+static void emit_generations(Reduction *plan) {
   Arena *arena = plan->emitter->program->arena;
   int *generations = NEW_ARRAY(arena, int, plan->folds.count);
   for (int i = 0; i < plan->folds.count; i++)
@@ -300,7 +292,7 @@ static void emit_folds(Reduction *plan) {
     if (!folds.count)
       return;
     emit_generation(plan, &folds);
-    emit_line(plan->emitter, "%s", "");
+    emit_blank_line(plan->emitter);
   }
 }
 
@@ -309,27 +301,22 @@ static void emit_results(const Reduction *plan, bool is_along) {
   const Kernel *kernel = plan->function->kernel;
   Arena *arena = e->program->arena;
   VECTOR(Store) stores = {0};
+  ExprList values = {0};
   FOR_EACH (store, kernel->stores)
-    if (is_along_row(kernel, store) == is_along)
+    if (is_along_row(kernel, store) == is_along) {
       PUSH(arena, stores, *store);
+      PUSH(arena, values, store->value);
+    }
   if (!stores.count)
     return;
-  const Pass pass = is_along ? open_pass(plan) : (Pass){plan->at_row, index_below(plan->member, 1)};
-  const Index *mask = index_and(plan->row_mask, pass.mask);
-  ExprList values = {0};
-  FOR_EACH (store, stores) {
+  const RowPass pass =
+      is_along ? open_pass(plan, &values) : (RowPass){plan->at_row, index_below(plan->member, 1)};
+  FOR_EACH (store, stores)
     *store = store_substitute(store, &pass.at);
-    PUSH(arena, values, store->value);
-  }
-  if (!is_along) {
-    emit_stores(e, stores.items, stores.count, plan->row_lane, mask);
-    return;
-  }
-  emit_fetch(e, values.items, values.count, plan->step, plan->lane);
-  emit_each(e, plan->step);
-  emit_stores(e, stores.items, stores.count, plan->lane, mask);
-  emit_close(e);
-  close_pass(plan);
+  emit_stores(e, stores.items, stores.count, is_along ? plan->lane : plan->row_lane,
+              index_and(plan->row_mask, pass.mask));
+  if (is_along)
+    close_pass(plan);
 }
 
 /* Teams past the last row repeat it, so that everyone reaches the exchanges. */
@@ -345,16 +332,18 @@ static void declare_variables(Reduction *plan) {
   plan->column_lane = emit_lane(e, plan->columns.width);
   plan->lane = plan->is_across ? plan->row_lane : plan->column_lane;
   const Index *number =
-      index_mad(tile, plan->teams, emit_called(e, "team", plan->is_across ? low : high));
-  const Index *row = emit_called(e, "row", index_min(number, index_plus(plan->rows.items, -1)));
+      index_mad(tile, plan->teams, emit_named(e, "team", plan->is_across ? low : high));
+  const Index *row = emit_named(e, "row", index_min(number, index_plus(plan->rows.items, -1)));
   plan->row_mask = index_less(number, plan->rows.items);
   sweep_locate(&plan->rows, row, plan->row_lane, &plan->at_row);
 }
 
 void schedule_reduction(TileFunction *function) {
   Reduction plan = {.function = function, .emitter = function->emitter};
-  FOR_EACH (store, function->kernel->stores)
-    expr_visit(store->value, collect_fold, &plan);
+  const ExprList folds = kernel_folds(function->kernel);
+  FOR_EACH (fold, folds)
+    if (runs_along_row(function->kernel, *fold))
+      PUSH(plan.emitter->program->arena, plan.folds, *fold);
   choose_shape(&plan);
   function->tiles = index_ceil_over(plan.rows.items, plan.teams);
   function->summary = formatted(
@@ -363,7 +352,7 @@ void schedule_reduction(TileFunction *function) {
       plan.teams * plan.rows.width, plan.team, plan.is_resident ? "kept in registers" : "streamed",
       plan.rows.width * plan.columns.width, plan.is_across ? "across rows" : "along the row");
   declare_variables(&plan);
-  emit_folds(&plan);
+  emit_generations(&plan);
   emit_results(&plan, false);
   emit_results(&plan, true);
 }

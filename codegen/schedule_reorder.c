@@ -162,7 +162,7 @@ static void emit_body(TileFunction *function, const Reorder *plan) {
     tiles[i] = stage_place(e, &plan->stages.items[i], starts, function->local_bytes);
     function->local_bytes += plan->stages.items[i].local_bytes;
   }
-  emit_line(e, "%s", "");
+  emit_blank_line(e);
   for (int i = stores; i < count; i++)
     stage_emit_load(e, &tiles[i], thread);
   emit_line(e, "await_staged();");

@@ -137,6 +137,25 @@ static void pack_kernel(Packing *packing, Kernel *kernel) {
     store->value = expr_swap_parts(store->value, &packed);
 }
 
+/* Weights of a depthwise window go tap by tap, so that neighbouring channels load as vectors. */
+static void pack_taps(Program *program, Kernel *kernel) {
+  ProductAxes walk = {.sides[0] = axes_of_shape(&kernel->domain)};
+  axes_sort(&walk.sides[0], store_offset(&kernel->stores.items[0]));
+  const ExprList folds = kernel_collect(kernel, EXPR_REDUCE);
+  Table packed = {0};
+  FOR_EACH (fold, folds) {
+    walk.batch = axes_bound_by(*fold);
+    const ExprList reads = expr_reads(*fold);
+    FOR_EACH (read, reads)
+      if ((*read)->node->is_constant && ((*read)->slots & axes_slots(&walk.batch)) &&
+          expr_uses(*read, walk.sides[0].variables[walk.sides[0].count - 1]))
+        table_set(&packed, program->arena, *read,
+                  packed_constant(*read, (*read)->node->type, &walk, 0));
+  }
+  FOR_EACH (store, kernel->stores)
+    store->value = expr_swap_parts(store->value, &packed);
+}
+
 void pass_pack_operands(Program *program) {
   Packing packing = {.program = program};
   Kernel **kernels = program->kernels.items;
@@ -146,6 +165,9 @@ void pass_pack_operands(Program *program) {
   for (int i = 0; i < count; i++) {
     if (kernels[i]->kind == KERNEL_CONTRACTION)
       pack_kernel(&packing, kernels[i]);
+    else if (kernels[i]->kind == KERNEL_POINTWISE && kernels[i]->domain.rank &&
+             !kernels[i]->is_constant)
+      pack_taps(program, kernels[i]);
     PUSH(program->arena, program->kernels, kernels[i]);
   }
 }

@@ -38,6 +38,16 @@ static const GraphCase ROWS[] = {
 };
 GRAPH_TEST(rows, ROWS)
 
+/* Large enough for work-items to take several neighbouring windows. */
+static const GraphCase WINDOWS[] = {
+    {"MaxPool [2,61,75,16] kernel=[3,3] strides=[2,2] pads=[1,1]", .kernels = 1},
+    {"Convolution [1,3,59,61] [3,1,3,3] groups=3 pads=[1,1] data_format=NCX weights_format=OIX",
+     .kernels = 1},
+    {"Convolution [2,40,43,16] [3,3,1,16]:constant:order=dcab groups=16 pads=[1,1]", .kernels = 1},
+    {"AvgPool [16,57,57,96] kernel=[3,3] pads=[1,1] exclude_pad=true", .thorough = true},
+};
+GRAPH_TEST(windows, WINDOWS)
+
 static const char *const WITH_EXTENTS[] = {
     "Add [90?,64] [64]",
     "Reorder [90?,75] >:order=ba",
@@ -55,5 +65,6 @@ void add_tests(TCase *tests) {
   add_table_test(tests, reorders, REORDERS);
   add_table_test(tests, padding, PADDING);
   add_table_test(tests, rows, ROWS);
+  add_table_test(tests, windows, WINDOWS);
   add_table_test(tests, run_time_extents, WITH_EXTENTS);
 }

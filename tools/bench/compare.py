@@ -13,12 +13,10 @@ import pytorch_peer
 import torch
 from clblast_peer import ClblastPeer
 from families import DRAWN_CASES, FAMILIES, MEGABYTE, Case, cases_of
-from library import ClgenError, Device, Execution
+from library import LIBRARIES, ClgenError, Device, Execution
 from matmuls import Matmul, Quantized
 from measuring import Method, WrongResult, check, expected_outputs
 from report import Conditions, Report, Result
-
-LIBRARIES = Path(__file__).resolve().parents[2] / "build" / ".libs"
 
 
 def parse_options() -> argparse.Namespace:

@@ -13,6 +13,7 @@ import torch
 from graphs import Graph, Value
 from torch import Tensor
 
+LIBRARIES = Path(__file__).resolve().parents[2] / "build" / ".libs"
 ALIGNMENT = 256
 FUSION_POLICY = 0
 START = c_size_t(0)
