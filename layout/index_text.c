@@ -139,7 +139,7 @@ static Code division_code(const Printer *p, const Index *a) {
 
 static Code comparison_code(const Printer *p, const Index *a) {
   if (a->a->kind == INDEX_AND && index_is(a->b, 1))
-    return (Code){formatted(p->arena, "!%s", operand(p, code_of(p, a->a), PRIMARY)), PRIMARY,
+    return (Code){formatted(p->arena, "!%s", operand(p, code_of(p, a->a), PRIMARY)), COMPARISON,
                   false};
   if (index_is_constant(a->a))
     return infix(p, code_of(p, a->b), ">=", literal(p, a->a->min + 1), COMPARISON);
