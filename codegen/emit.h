@@ -120,8 +120,8 @@ const char *emit_accumulator(Emitter *e, const Expr *reduction, const Index *lan
 /* Folds one more term into it. The term may be any expression. */
 void emit_accumulate(Emitter *e, const Expr *reduction, const char *accumulator, const char *term);
 /* Folds terms[i] into the accumulator of folds[i], for each lane. */
-void emit_terms(Emitter *e, const Expr *const *folds, const char *const *accumulators,
-                const Expr *const *terms, int count, const Index *lane);
+void emit_fold_terms(Emitter *e, const Expr *const *folds, const char *const *accumulators,
+                     const Expr *const *terms, int count, const Index *lane);
 /* Computes folds over equal extents in one loop, for each lane, and binds them. */
 void emit_folds(Emitter *e, const Expr *const *folds, int count, const Index *lane);
 /* Computes, for each lane, the parts of a value that use none of the variables in `slots`. */

@@ -76,8 +76,8 @@ const char *emit_accumulator(Emitter *e, const Expr *reduction, const Index *lan
   return formatted(e->state->arena, "%s[lane]", name);
 }
 
-void emit_terms(Emitter *e, const Expr *const *folds, const char *const *accumulators,
-                const Expr *const *terms, int count, const Index *lane) {
+void emit_fold_terms(Emitter *e, const Expr *const *folds, const char *const *accumulators,
+                     const Expr *const *terms, int count, const Index *lane) {
   emit_fetch(e, terms, count, index_constant(lane->pool, 0), lane);
   for (int i = 0; i < count; i++)
     emit_prepare(e, terms[i], lane);
@@ -104,7 +104,7 @@ void emit_folds(Emitter *e, const Expr *const *folds, int count, const Index *la
     for (int i = 0; i < count; i++)
       terms[i] = expr_replace(terms[i], folds[i]->bound_axes[axis], counter);
   }
-  emit_terms(e, folds, accumulators, terms, count, lane);
+  emit_fold_terms(e, folds, accumulators, terms, count, lane);
   for (int axis = 0; axis < axes; axis++)
     emit_close(e);
   for (int i = 0; i < count; i++)

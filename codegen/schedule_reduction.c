@@ -259,7 +259,7 @@ static void emit_generation(Reduction *plan, const ExprList *folds) {
     PUSH(arena, terms, term_of(plan->function->kernel, folds->items[i]));
   }
   emit_if(e, open_pass(plan, &terms).mask);
-  emit_terms(e, folds->items, accumulators, terms.items, terms.count, plan->lane);
+  emit_fold_terms(e, folds->items, accumulators, terms.items, terms.count, plan->lane);
   emit_close(e);
   close_pass(plan);
   for (int i = 0; i < folds->count; i++) {
