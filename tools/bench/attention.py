@@ -146,7 +146,7 @@ class AttentionBackward(Attention):
             return [self.attend(q, k, v, inputs[3]), inputs[5], q, k, v]
 
         def function(output: Tensor, gradient: Tensor, *operands: Tensor) -> tuple[Tensor, ...]:
-            return torch.autograd.grad(output, operands, gradient, retain_graph=True)
+            return tuple(torch.autograd.grad(output, operands, gradient, retain_graph=True))
 
         # torch.compile would call the same single kernel.
         return Problem(

@@ -93,7 +93,8 @@ class Bench:
 
     def _measure_bandwidth(self) -> float:
         source = torch.randn(self.method.rotation_bytes // 2, device=self.method.torch_device)
-        return 2 * source.nbytes / pytorch_peer.time_function(self.method, torch.clone, [[source]])
+        moved = 2 * int(source.nbytes)
+        return moved / pytorch_peer.time_function(self.method, torch.clone, [[source]])
 
     def _measure(self, case: Case, result: Result) -> None:
         family, problem, method = FAMILIES[case.family], case.workload.problem(), self.method

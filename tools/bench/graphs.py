@@ -49,7 +49,7 @@ class Value:
         elements = math.prod(self.shape)
         if self.dtype == "s4":
             return (elements + 1) // 2
-        return elements * TORCH_TYPES[self.dtype].itemsize
+        return elements * int(TORCH_TYPES[self.dtype].itemsize)
 
     def empty(self, device: str) -> Tensor:
         dtype = TORCH_TYPES[self.dtype]

@@ -5,13 +5,13 @@ import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeAlias
 
 import torch.nn.functional as F
 from graphs import Graph, Value
 from torch import Tensor
 
-Outputs = Tensor | Sequence[Tensor]
+Outputs: TypeAlias = Tensor | Sequence[Tensor]
 Function = Callable[..., Outputs]
 Rewrite = Callable[..., Sequence[Tensor]]
 
