@@ -18,13 +18,6 @@ void error_prefix(const char *format, ...) PRINTF_LIKE(1);
 #define UNSUPPORTED(...) FAIL(CLGEN_UNSUPPORTED, __VA_ARGS__)
 #define OUT_OF_MEMORY() FAIL(CLGEN_OUT_OF_MEMORY, "out of host memory")
 
-/* For the arguments of a public function. */
-#define REFUSE_NULL(present)                                                                       \
-  do {                                                                                             \
-    if (!(present))                                                                                \
-      return INVALID("%s was given NULL", __func__);                                               \
-  } while (0)
-
 #define TRY(call)                                                                                  \
   do {                                                                                             \
     const Status try_status = (call);                                                              \

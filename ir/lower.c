@@ -120,6 +120,11 @@ static Status lower(void *context) {
     TRY(check_override(lowering, &lowering->options->tensors[i]));
   lowering->program->fpmath_mode = partition->body->graph->fpmath_mode;
   lowering->program->fpmath_applies_to_int = partition->body->graph->fpmath_applies_to_int;
+  /* A caller cannot tell which extents a computed one uses, so every partition takes them all. */
+  const Index *const *extents = partition->body->graph->analysis.shapes->extents;
+  for (int i = 0; i < CLGEN_MAX_EXTENTS; i++)
+    if (extents[i])
+      program_extent(lowering->program, i + 1, extents[i]->max);
   for (size_t i = 0; i < partition->op_count; i++)
     TRY(add_inputs(lowering, ops[i]));
   for (size_t i = 0; i < partition->op_count; i++)

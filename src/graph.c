@@ -4,9 +4,10 @@
 #include <stdlib.h>
 
 #include "ir/partition.h"
+#include "src/library.h"
 
 clgen_status clgen_graph_create(clgen_graph **graph) {
-  REFUSE_NULL(graph);
+  REQUIRE(graph);
   *graph = calloc(1, sizeof **graph);
   return *graph ? CLGEN_OK : OUT_OF_MEMORY();
 }
@@ -21,7 +22,7 @@ void clgen_graph_destroy(clgen_graph *graph) {
 
 clgen_status clgen_graph_set_fpmath_mode(clgen_graph *graph, clgen_fpmath_mode mode,
                                          bool apply_to_int) {
-  REFUSE_NULL(graph);
+  REQUIRE(graph);
   if ((unsigned)mode > CLGEN_FPMATH_ANY)
     return INVALID("unknown fpmath mode %d", (int)mode);
   graph->fpmath_mode = mode;
@@ -30,17 +31,20 @@ clgen_status clgen_graph_set_fpmath_mode(clgen_graph *graph, clgen_fpmath_mode m
 }
 
 clgen_status clgen_graph_add(clgen_graph *graph, const clgen_op *op) {
-  REFUSE_NULL(graph && op);
+  REQUIRE(graph);
+  REQUIRE(op);
   return graph_add(graph, op);
 }
 
 clgen_status clgen_graph_finalize(clgen_graph *graph) {
-  REFUSE_NULL(graph);
+  REQUIRE(graph);
   return graph_finalize(graph);
 }
 
 clgen_status clgen_graph_inputs(clgen_graph *graph, const clgen_tensor **tensors, size_t *count) {
-  REFUSE_NULL(graph && tensors && count);
+  REQUIRE(graph);
+  REQUIRE(tensors);
+  REQUIRE(count);
   TRY(graph_finalize(graph));
   *tensors = graph->analysis.inputs.items;
   *count = (size_t)graph->analysis.inputs.count;
@@ -48,7 +52,9 @@ clgen_status clgen_graph_inputs(clgen_graph *graph, const clgen_tensor **tensors
 }
 
 clgen_status clgen_graph_outputs(clgen_graph *graph, const clgen_tensor **tensors, size_t *count) {
-  REFUSE_NULL(graph && tensors && count);
+  REQUIRE(graph);
+  REQUIRE(tensors);
+  REQUIRE(count);
   TRY(graph_finalize(graph));
   *tensors = graph->analysis.outputs.items;
   *count = (size_t)graph->analysis.outputs.count;
@@ -70,7 +76,9 @@ static Status split(void *context) {
 
 clgen_status clgen_graph_partition(clgen_graph *graph, clgen_policy policy,
                                    const clgen_partition **partitions, size_t *count) {
-  REFUSE_NULL(graph && partitions && count);
+  REQUIRE(graph);
+  REQUIRE(partitions);
+  REQUIRE(count);
   if ((unsigned)policy >= POLICY_COUNT)
     return INVALID("unknown partition policy %d", (int)policy);
   TRY(graph_finalize(graph));

@@ -5,6 +5,7 @@
 
 #include "src/file.h"
 #include "src/graph_json.h"
+#include "src/library.h"
 
 enum { LARGEST_FILE = 256 << 20 };
 
@@ -301,12 +302,14 @@ static Status parse(const char *json, size_t length, clgen_graph **result) {
 }
 
 clgen_status clgen_graph_parse(const char *json, size_t length, clgen_graph **graph) {
-  REFUSE_NULL(json && graph);
+  REQUIRE(json);
+  REQUIRE(graph);
   return parse(json, length, graph);
 }
 
 clgen_status clgen_graph_load(const char *path, clgen_graph **graph) {
-  REFUSE_NULL(path && graph);
+  REQUIRE(path);
+  REQUIRE(graph);
   char *json;
   size_t length;
   TRY(file_read(path, LARGEST_FILE, &json, &length));

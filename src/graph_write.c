@@ -6,6 +6,7 @@
 
 #include "src/file.h"
 #include "src/graph_json.h"
+#include "src/library.h"
 
 enum { FILE_MODE = 0666 };
 
@@ -150,7 +151,8 @@ static Status write_document(FILE *stream, const void *document) {
 }
 
 clgen_status clgen_graph_save(clgen_graph *graph, const char *path) {
-  REFUSE_NULL(graph && path);
+  REQUIRE(graph);
+  REQUIRE(path);
   TRY(graph_finalize(graph));
   json_t *ops = json_array();
   if (!ops)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "src/library.h"
 
 clgen_tensor clgen_tensor_make(uint64_t id, clgen_dtype type, int rank, const int64_t *dims) {
   clgen_tensor tensor = {.id = id, .type = type, .rank = rank};
@@ -18,7 +19,8 @@ clgen_tensor clgen_tensor_make(uint64_t id, clgen_dtype type, int rank, const in
 }
 
 clgen_status clgen_tensor_bytes(const clgen_tensor *tensor, size_t *bytes) {
-  REFUSE_NULL(tensor && bytes);
+  REQUIRE(tensor);
+  REQUIRE(bytes);
   Layout layout;
   TRY(tensor_layout(tensor, &layout));
   *bytes = (size_t)layout_bytes(&layout);

@@ -39,7 +39,7 @@ static Step create_step(const Session *session, clgen_compiled *compiled, const 
   Step step = {.count = info->input_count + info->output_count};
   require(clgen_stream_create(compiled, &step.stream));
   for (int extent = 1; extent <= CLGEN_MAX_EXTENTS; extent++)
-    if (extents[extent - 1] && uses_extent(info->inputs, info->input_count, extent))
+    if (extents[extent - 1])
       require(clgen_stream_set_extent(step.stream, extent, extents[extent - 1]));
   step.slots = allocate(step.count, sizeof(Slot *));
   step.arguments = allocate(step.count, sizeof *step.arguments);

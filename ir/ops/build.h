@@ -5,6 +5,12 @@
 
 #include "ir/ops/op.h"
 
+/* These end the decomposition, and op_lower returns the status. */
+#define REQUIRE(program, condition, ...)                                                           \
+  ((condition) ? (void)0 : arena_abandon((program)->arena, INVALID(__VA_ARGS__)))
+#define SUPPORT_ONLY(program, condition, ...)                                                      \
+  ((condition) ? (void)0 : arena_abandon((program)->arena, UNSUPPORTED(__VA_ARGS__)))
+
 /* ---- Shapes and coordinates ---- */
 
 /* Bit d stands for dimension d. */

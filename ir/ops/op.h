@@ -92,12 +92,6 @@ const char *attribute_type_name(clgen_attribute_type type);
 
 /* ---- For decompositions ---- */
 
-/* These end the decomposition, and op_lower returns the status. */
-#define REQUIRE(program, condition, ...)                                                           \
-  ((condition) ? (void)0 : arena_abandon((program)->arena, INVALID(__VA_ARGS__)))
-#define SUPPORT_ONLY(program, condition, ...)                                                      \
-  ((condition) ? (void)0 : arena_abandon((program)->arena, UNSUPPORTED(__VA_ARGS__)))
-
 /* NULL where an optional input is left out. */
 Node *op_input(const Op *op, int input);
 bool op_wants(const Op *op, int output);

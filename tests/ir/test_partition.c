@@ -127,8 +127,25 @@ START_TEST(options_replace_layouts_and_properties) {
 }
 END_TEST
 
+START_TEST(a_computed_extent_crosses_between_partitions) {
+  const clgen_op ops[3] = {
+      {"StaticReshape", INPUTS(BATCHED(0, 8, 3)), OUTPUTS(OPEN(1)), WITH(SOME_INTS("shape", -1))},
+      {"Exp", INPUTS(OPEN(1)), OUTPUTS(OPEN(2))}};
+  Arena arena = {0};
+  Program *program = program_create(&arena);
+  clgen_graph *graph;
+  size_t count;
+  assert_ok(partition_lower(split(ops, CLGEN_POLICY_DEBUG, &graph, &count) + 1, NULL, program));
+  clgen_graph_destroy(graph);
+  ck_assert_ptr_eq(program->ports.items[1].node->shape.dims[0],
+                   index_times(program->extents[0], 3));
+  arena_free(&arena);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
   add_table_test(tests, partitions_are_large_and_in_order, SPLITS);
   add_table_test(tests, unsupported_partitions_say_why, REFUSALS);
   add_table_test(tests, options_replace_layouts_and_properties, OVERRIDES);
+  tcase_add_test(tests, a_computed_extent_crosses_between_partitions);
 }
