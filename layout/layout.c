@@ -116,7 +116,7 @@ void layout_set_offset(Layout *layout, const Index *offset) {
 
 const Index *layout_offset(const Layout *layout, IndexPool *pool, const Index *const *coords) {
   const Layout simple = layout_normalize(layout);
-  const Index *rest[LAYOUT_MAX_RANK], *digits[LAYOUT_MAX_BLOCKS];
+  const Index *rest[LAYOUT_MAX_RANK] = {0}, *digits[LAYOUT_MAX_BLOCKS] = {0};
   for (int i = 0; i < simple.block_count; i++) {
     if (simple.blocks[i].stride == CLGEN_UNKNOWN)
       arena_abandon(pool->arena, INVALID("dimension %d has no known stride", simple.blocks[i].dim));

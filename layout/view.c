@@ -66,7 +66,7 @@ static bool next_runs(IndexPool *pool, Walk *a, Walk *b) {
 
 void shape_reindex(IndexPool *pool, const Shape *from, const Index *const *coords, const Shape *to,
                    const Index **result) {
-  const Index *found[LAYOUT_MAX_RANK], *digits[LAYOUT_MAX_RANK] = {0};
+  const Index *found[LAYOUT_MAX_RANK] = {0}, *digits[LAYOUT_MAX_RANK] = {0};
   for (int i = 0; i < to->rank; i++)
     found[i] = index_constant(pool, 0);
   Walk source = {.shape = from}, target = {.shape = to};
