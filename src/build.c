@@ -9,7 +9,11 @@
 
 #define SOURCE_OPTIONS "-cl-std=CL1.2 -w"
 
-static const char *source_options(const clgen_device *device) {
+static const char *source_options(const clgen_device *device, const char *source) {
+  /* Once LLVM has optimized the loop that draws tasks, PoCL 3.1 splits it wrongly at its barriers,
+   * and work-items write out of bounds. */
+  if (device->target.is_cpu && strstr(source, "draw_task("))
+    return SOURCE_OPTIONS " -cl-opt-disable";
   return device->rounds_division ? SOURCE_OPTIONS " -cl-fp32-correctly-rounded-divide-sqrt"
                                  : SOURCE_OPTIONS;
 }
@@ -17,7 +21,7 @@ static const char *source_options(const clgen_device *device) {
 ProgramLabel build_label(const clgen_device *device, const char *source, const char *architecture) {
   const char *const parts[] = {source,
                                architecture ? architecture : "",
-                               source_options(device),
+                               source_options(device, source),
                                device->info.name,
                                device->info.platform,
                                device->info.driver};
@@ -70,7 +74,7 @@ static Status from_source(const clgen_device *device, const char *source, cl_pro
   cl_int code;
   cl_program made = clCreateProgramWithSource(device->context, 1, &source, NULL, &code);
   TRY(opencl_status(code, "clCreateProgramWithSource"));
-  return finish(device, made, source_options(device), program);
+  return finish(device, made, source_options(device, source), program);
 }
 
 Status build_from_binary(const clgen_device *device, const Binary *binary, cl_program *program) {
