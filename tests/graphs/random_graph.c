@@ -247,6 +247,37 @@ static void concat(Generator *g) {
   say_output(g, g->sizes.rank);
 }
 
+static void along_axis(Generator *g) {
+  const int axis = below(g, g->sizes.rank);
+  const int size = (int)g->sizes.dims[axis];
+  const int start = below(g, size);
+  const int choice = below(g, 6);
+  if (choice == 0)
+    SAY(g, " Flip %s axes=[%d]", g->x, axis);
+  else if (choice == 1)
+    SAY(g, " Roll %s axis=%d shift=%d", g->x, axis, start);
+  else if (choice == 2)
+    SAY(g, " CumSum %s axis=%d", g->x, axis);
+  else if (choice == 3)
+    SAY(g, " Gather %s s32[%" PRId64 "]:range=0,%d axis=%d", g->x, random_size(g, 40), size - 1,
+        axis);
+  else
+    SAY(g, " Slice %s axis=%d start=%d step=%d", g->x, axis, start / 2, 1 + below(g, 2));
+  say_output(g, g->sizes.rank);
+}
+
+static void pad(Generator *g) {
+  SAY(g, " Pad %s mode=%s", g->x,
+      ONE_OF(g, "constant", "constant value=0.5", "reflect", "replicate", "circular"));
+  for (int end = 0; end < 2; end++) {
+    Sizes pads = g->sizes;
+    for (int axis = 0; axis < pads.rank; axis++)
+      pads.dims[axis] = one_in(g, 2) ? below(g, min64(pads.dims[axis], 4)) : 0;
+    say_list(g, end ? "pads_end=" : "pads_begin=", pads);
+  }
+  say_output(g, g->sizes.rank);
+}
+
 static void reduce(Generator *g) {
   Sizes axes = random_order(g, g->sizes.rank);
   axes.rank = one_in(g, 2) ? 1 : 1 + below(g, axes.rank);
@@ -412,11 +443,11 @@ typedef struct {
 } Move;
 
 static const Move MOVES[] = {
-    {unary, 8, 0},        {binary, 10, 0},     {broadcast, 2, 0}, {selection, 1, 1},
-    {cast, 2, 0},         {requantize, 3, 0},  {transpose, 5, 2}, {reshape, 6, 1},
-    {concat, 3, 1},       {reduce, 5, 1},      {softmax, 3, 1},   {layer_norm, 3, 2},
-    {channel_norm, 2, 3}, {matmul, 10, 2},     {attention, 3, 2}, {convolution, 9, 3},
-    {pool, 3, 3},         {interpolate, 1, 3},
+    {unary, 8, 0},        {binary, 10, 0},     {broadcast, 2, 0},  {selection, 1, 1},
+    {cast, 2, 0},         {requantize, 3, 0},  {transpose, 5, 2},  {reshape, 6, 1},
+    {concat, 3, 1},       {reduce, 5, 1},      {softmax, 3, 1},    {layer_norm, 3, 2},
+    {channel_norm, 2, 3}, {matmul, 10, 2},     {attention, 3, 2},  {convolution, 9, 3},
+    {pool, 3, 3},         {interpolate, 1, 3}, {along_axis, 5, 1}, {pad, 2, 1},
 };
 
 /* ---- Growing ---- */

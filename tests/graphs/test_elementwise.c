@@ -71,6 +71,10 @@ static const GraphCase MOVES[] = {
     {"x = [2,3,5]; rows = GenIndex x axis=1 >s32; GenIndex x axis=-1 >s32;"
      "GreaterEqual rows _ >boolean; Select _ x [1]",
      .kernels = 1},
+    {"Slice [9,20] axis=1 start=3 end=18 step=2; Roll _ shift=4; Flip _ axes=[1];"
+     "Pad _ pads_begin=[1,0] pads_end=[2,3] value=0.5; Exp _",
+     .kernels = 1},
+    {.graph = "Gather [50,16] s64[12]:range=0,49; MatMul _ [16,8]; CumSum _ axis=0"},
     {.graph = "Dropout [7,33] " KEYS " > >u8"},
     {.graph = "a = Exp [5,7]; End a; Add a [7]"},
     {"Reorder [8,96,31,33] >:order=acdb; StaticTranspose [1000,1032] order=[1,0]",

@@ -62,6 +62,85 @@ static Array generate_index(Call *call) {
   return array_broadcast(array_along(index, axis, like), like.sizes);
 }
 
+/* ---- Positions along one axis ---- */
+
+/* Position i of the result is position from[i] of the source, or the call's value if that is -1. */
+static Array pick(const Call *call, Array source, int axis, const int64_t *from, int64_t count) {
+  const Array rows = array_move_axis(source, axis, 0);
+  Sizes sizes = rows.sizes;
+  sizes.dims[0] = count;
+  const Array result = array_zeros(call->arena, sizes);
+  const int64_t width = sizes_count(sizes_without(sizes, 1));
+  for (int64_t i = 0; i < result.count; i++)
+    result.items[i] = from[i / width] < 0 ? exactly(call_real(call, "value", 0))
+                                          : rows.items[from[i / width] * width + i % width];
+  return array_move_axis(result, 0, axis);
+}
+
+/* Takes `count` positions from `start` on, wrapping around the axis. */
+static Array step_along(const Call *call, Array source, int axis, int64_t start, int64_t step,
+                        int64_t count) {
+  const int64_t size = source.sizes.dims[axis];
+  int64_t *from = NEW_ARRAY(call->arena, int64_t, count);
+  for (int64_t i = 0; i < count; i++)
+    from[i] = ((start + i * step) % size + size) % size;
+  return pick(call, source, axis, from, count);
+}
+
+static Array slice_or_roll(Call *call) {
+  const Array source = call->inputs[0];
+  const int axis = array_axis(source, call_integer(call, "axis", 0));
+  const int64_t start = call_integer(call, "start", 0);
+  const int64_t end = call_integer(call, "end", source.sizes.dims[axis]);
+  const int64_t step = call_integer(call, "step", 1);
+  return step_along(call, source, axis, start - call_integer(call, "shift", 0), step,
+                    (end - start + step - 1) / step);
+}
+
+static Array flip(Call *call) {
+  const Sizes axes = call_list(call, "axes");
+  Array result = call->inputs[0];
+  for (int i = 0; i < axes.rank; i++) {
+    const int axis = array_axis(result, axes.dims[i]);
+    result = step_along(call, result, axis, -1, -1, result.sizes.dims[axis]);
+  }
+  return result;
+}
+
+static int64_t padded_position(const Call *call, int64_t at, int64_t size) {
+  if (at >= 0 && at < size)
+    return at;
+  if (call_says(call, "mode", "reflect"))
+    return at < 0 ? -at : 2 * (size - 1) - at;
+  if (call_says(call, "mode", "replicate"))
+    return at < 0 ? 0 : size - 1;
+  return call_says(call, "mode", "circular") ? (at + size) % size : -1;
+}
+
+static Array pad(Call *call) {
+  Array result = call->inputs[0];
+  for (int axis = 0; axis < result.sizes.rank; axis++) {
+    const int64_t size = result.sizes.dims[axis];
+    const int64_t before = call_list(call, "pads_begin").dims[axis];
+    const int64_t count = before + size + call_list(call, "pads_end").dims[axis];
+    int64_t *from = NEW_ARRAY(call->arena, int64_t, count);
+    for (int64_t i = 0; i < count; i++)
+      from[i] = padded_position(call, i - before, size);
+    result = pick(call, result, axis, from, count);
+  }
+  return result;
+}
+
+/* For a vector of indices. */
+static Array gather(Call *call) {
+  const Array indices = call->inputs[1];
+  int64_t *from = NEW_ARRAY(call->arena, int64_t, indices.count);
+  for (int64_t i = 0; i < indices.count; i++)
+    from[i] = (int64_t)indices.items[i].low;
+  const int axis = array_axis(call->inputs[0], call_integer(call, "axis", 0));
+  return pick(call, call->inputs[0], axis, from, indices.count);
+}
+
 /* ---- Quantization ---- */
 
 static Array attribute_values(const Call *call, const char *name) {
@@ -151,6 +230,10 @@ const Definition DATA_DEFINITIONS[] = {
     {"StaticReshape", reshape},
     {"StaticTranspose", transpose},
     {"Concat", concat},
+    {"Slice Roll", slice_or_roll},
+    {"Flip", flip},
+    {"Pad", pad},
+    {"Gather", gather},
     {"Select", selection},
     {"GenIndex", generate_index},
     {"Quantize DynamicQuantize", quantize},

@@ -50,6 +50,20 @@ static Array reduce(Call *call) {
              : array_reshape(result, sizes_without(result.sizes, axes));
 }
 
+static Array running_sum(Call *call) {
+  const int axis = (int)call_integer(call, "axis", -1);
+  const Array rows = array_move_axis(call->inputs[0], axis, -1);
+  const Array result = array_zeros(call->arena, rows.sizes);
+  Sum sum = {0};
+  for (int64_t i = 0; i < rows.count; i++) {
+    if (i % rows.sizes.dims[rows.sizes.rank - 1] == 0)
+      sum = (Sum){0};
+    sum_add(&sum, rows.items[i], exactly(1));
+    result.items[i] = sum_total(sum);
+  }
+  return array_move_axis(result, -1, axis);
+}
+
 static Array bias_add_backward(Call *call) {
   const Array gradient = call->inputs[0];
   return array_flatten(array_sum(gradient, ~(1U << call_channel_axis(call, gradient))));
@@ -98,6 +112,7 @@ static Array softmax_backward(Call *call) {
 const Definition REDUCTION_DEFINITIONS[] = {
     {"MatMul", matmul},
     {"ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum", reduce},
+    {"CumSum", running_sum},
     {"BiasAddBackward", bias_add_backward},
     {"SoftMax LogSoftmax", softmax},
     {"SoftMaxBackward LogSoftmaxBackward", softmax_backward},
