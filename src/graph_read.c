@@ -1,4 +1,5 @@
 /* Reading oneDNN's serialized graphs. */
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -283,8 +284,9 @@ static Status parse(const char *json, size_t length, clgen_graph **result) {
   if (length < skipped || memcmp(json, byte_order_mark, skipped) != 0)
     skipped = 0;
   json_error_t error;
+  errno = 0; /* Jansson takes a failed allocation for a syntax error */
   json_t *document = json_loadb(json + skipped, length - skipped, JSON_REJECT_DUPLICATES, &error);
-  if (!document && (!error.text[0] || json_error_code(&error) == json_error_out_of_memory))
+  if (!document && errno == ENOMEM)
     return OUT_OF_MEMORY();
   if (!document)
     return INVALID("not valid JSON at line %d, column %d: %s", error.line, error.column,

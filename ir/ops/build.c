@@ -173,6 +173,8 @@ const Expr *position_if_equal(const Expr *value, const Expr *extreme, const Inde
 
 Node *build_map(const char *name, DType type, const Shape *shape, const Expr *value) {
   require_possible(value->program, shape);
+  if (shape_max_volume(shape) == 0) /* it needs nothing that it would read */
+    value = expr_integer(value->program, type, 0);
   Node *node = program_node(value->program, type, shape, value);
   if (name)
     node->name = name;

@@ -74,6 +74,8 @@ static Example EXAMPLES[] = {
     {{{"Slice", INPUTS(F32(0, 6)), OUTPUTS(F32(1, 2)),
        WITH(AN_INT("start", -5), AN_INT("end", -1), AN_INT("step", 2))}},
      {{0, 1, 2, 3, 4, 5}, {1, 3}}},
+    {{{"SoftMax", INPUTS(F32(0, 3, 0)), OUTPUTS(OPEN(1), F32(2, 3, 1))}},
+     {{0}, {0}, {-INFINITY, -INFINITY, -INFINITY}}},
     {{{"Flip", INPUTS(F32(0, 2, 2)), OUTPUTS(OPEN(1)), WITH(SOME_INTS("axes", 0))}},
      {{1, 2, 3, 4}, {3, 4, 1, 2}}},
     {{{"Expand", INPUTS(F32(0, 2, 1)), OUTPUTS(F32(1, 2, 2)), WITH(SOME_INTS("shape", -1, 2))}},
