@@ -232,6 +232,7 @@ libtesting_la_SOURCES += tests/support/placement.c tests/support/placement.h
 libtesting_la_SOURCES += tests/support/range.c tests/support/range.h
 libtesting_la_SOURCES += tests/support/reference.c tests/support/reference.h
 libtesting_la_SOURCES += tests/graphs/random_graph.c tests/graphs/random_graph.h
+libtesting_la_SOURCES += tests/graphs/random_moves.c tests/graphs/random_moves.h
 libtesting_la_SOURCES += tests/support/reference_data.c
 libtesting_la_SOURCES += tests/support/reference_elementwise.c
 libtesting_la_SOURCES += tests/support/reference_norm.c
