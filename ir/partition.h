@@ -10,8 +10,8 @@ struct clgen_partition_body {
 };
 
 /* Splits a finalized graph. Only inside arena_guard on the graph's arena. */
-void partition_graph(clgen_graph *graph, clgen_policy policy, const clgen_partition **partitions,
-                     size_t *count);
+void partition_graph(clgen_graph *graph, clgen_policy policy, const clgen_partition **result,
+                     size_t *result_count);
 
 /* Decomposes the ops into a fresh program, whose ports are then the partition's inputs and outputs
  * in order. `options` may be NULL. The program holds no pointer into the graph, and the graph is

@@ -1,4 +1,4 @@
-#define _XOPEN_SOURCE 700 /* realpath */
+#define _XOPEN_SOURCE 700 /* for realpath; NOLINT(bugprone-reserved-identifier,cert-dcl*) */
 #include "src/file.h"
 
 #include <errno.h>
@@ -105,6 +105,8 @@ Status file_replace_with(const char *path, mode_t mode,
   const bool exists = !stat(path, &old);
   if (exists && !S_ISREG(old.st_mode))
     return write_and_close(&writer, open(path, O_WRONLY | O_CLOEXEC), false);
+  if (exists && access(path, W_OK)) /* renaming would not respect its protection */
+    return failure("write", path);
 
   char resolved[PATH_MAX], temporary[PATH_MAX];
   const char *target = exists && realpath(path, resolved) ? resolved : path;

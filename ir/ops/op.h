@@ -76,7 +76,7 @@ Status op_validate(const OpRow *row, const clgen_op *op);
 bool op_uses_extension(const OpRow *row, const clgen_op *op);
 /* Adds the nodes of a validated op to the program. On success, `outputs` have the declared types.
  */
-Status op_lower(const OpRow *row, const clgen_op *op, Program *program, Node *const *inputs,
+Status op_lower(const OpRow *row, const clgen_op *source, Program *program, Node *const *inputs,
                 Node **outputs);
 /* For messages, such as `op 3 (MatMul "fc1")`. */
 typedef struct {
