@@ -49,7 +49,9 @@ static const char *const MASKS[] = {
 };
 
 START_TEST(masked_rows_tiles_and_tails) {
-  assert_fused_and_unfused((Trial){.graph = MASKS[_i], .type = CLGEN_BF16});
+  assert_trial((Trial){.graph = MASKS[_i], .type = CLGEN_BF16});
+  if (is_thorough())
+    assert_fused_and_unfused((Trial){.graph = MASKS[_i], .type = CLGEN_F16});
 }
 END_TEST
 

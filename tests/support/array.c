@@ -210,9 +210,9 @@ Array array_mean(Array a, AxisSet axes) {
   return array_divide(array_sum(a, axes), array_scalar(a.arena, count));
 }
 
-static Sizes with_matrix(Sizes batch, int64_t rows, int64_t columns) {
-  batch.dims[batch.rank++] = rows;
-  batch.dims[batch.rank++] = columns;
+static Sizes with_matrix(Sizes batch, int64_t outer, int64_t inner) {
+  batch.dims[batch.rank++] = outer;
+  batch.dims[batch.rank++] = inner;
   return batch;
 }
 

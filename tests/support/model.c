@@ -185,11 +185,12 @@ static void add_attribute(Call *call, const char *name, const char *value) {
 }
 
 static void parse_attribute(Call *call, const char *word) {
-  const Words parts = split(call->arena, word, "=");
-  const bool both_pads = !strcmp(parts.items[0], "pads");
-  add_attribute(call, both_pads ? "pads_begin" : parts.items[0], parts.items[1]);
+  const int length = (int)strcspn(word, "=");
+  const char *name = formatted(call->arena, "%.*s", length, word);
+  const bool both_pads = !strcmp(name, "pads");
+  add_attribute(call, both_pads ? "pads_begin" : name, word + length + 1);
   if (both_pads)
-    add_attribute(call, "pads_end", parts.items[1]);
+    add_attribute(call, "pads_end", word + length + 1);
 }
 
 static void default_for_each_axis(Call *call, const char *name, const char *values) {
@@ -229,11 +230,12 @@ static ModelTensor *add_op(Model *model, const char *statement, char *const *wor
   }
   if (!call.output_count && strcmp(call.kind, "End") != 0)
     call.output_count = 1;
+  const int output_count = call.output_count;
   call.type = type_of(model, output_words[0]);
   complete_windows(&call);
   reference_evaluate(&call);
 
-  for (int i = 0; i < call.output_count; i++) {
+  for (int i = 0; i < output_count; i++) {
     ModelTensor *output = add_tensor(model, output_words[i], call.outputs[i].sizes, true);
     output->statement = statement;
     output->values = as_stored(call.outputs[i], output->description.type);

@@ -13,8 +13,11 @@
 
 clgen_device *test_device(void) {
   static clgen_device *device;
-  if (!device)
+  if (!device) {
+    /* Storing a program makes PoCL compile it twice, and would fill the user's cache. */
+    ck_assert_int_eq(setenv("CLGEN_CACHE_DIR", "", 0), 0);
     assert_ok(clgen_device_open(NULL, &device));
+  }
   return device;
 }
 
