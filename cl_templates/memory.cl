@@ -101,6 +101,20 @@ static inline void store_nibble(global uchar *bytes, long offset, uint value) {
   atomic_or(word, (value & 15) << shift);
 }
 
+/* Stores the low halves of two bytes as one. */
+static inline void join_nibbles(global uchar *to, local const uchar *from) {
+  *to = (from[0] & 15) | from[1] << 4;
+}
+
+/* Packs the low halves of 16 bytes into the first 8. */
+static inline void squeeze_nibbles(uint *words) {
+#pragma unroll
+  for (int i = 0; i < 4; i++) {
+    const uint pairs = (words[i] & 0x000f000f) | (words[i] >> 4 & 0x00f000f0);
+    set_field(words, 16, i, (pairs | pairs >> 8) & 0xffff);
+  }
+}
+
 /* Copies the first `bytes` of an aligned vector of 16. It may be under way until await_staged. */
 static inline void stage_vector(local void *to, global const void *from, int bytes) {
   if (bytes == 16)

@@ -167,7 +167,7 @@ static const char *stem_of(Arena *arena, const Expr *part) {
   case EXPR_SCALAR:
     return part->type == CLGEN_BOOLEAN ? "holds" : result_names[part->op];
   default:
-    return "coordinate";
+    return part->type == CLGEN_BOOLEAN ? "is_inside" : "coordinate";
   }
 }
 

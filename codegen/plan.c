@@ -14,7 +14,8 @@ static const struct {
     {"narrow", pass_narrow_operands},    {"chain", pass_chain_products},
     {"split", pass_split_folds},         {"fuse", pass_fuse},
     {"layouts", pass_choose_layouts},    {"pack", pass_pack_operands},
-    {"padding", pass_zero_padding},      {"memory", pass_plan_memory},
+    {"rows", pass_unfuse_rows},          {"padding", pass_zero_padding},
+    {"memory", pass_plan_memory},
 };
 
 const char *plan_stage_name(int stage) {

@@ -19,6 +19,8 @@ typedef struct {
   const Stage *source; /* the heaviest read among them */
   int threads;
   int64_t sizes[LAYOUT_MAX_RANK];
+  int64_t pitches[LAYOUT_MAX_RANK]; /* from one tile to the next; less than the size where they
+                                       overlap */
   Deal deal;
 } Reorder;
 

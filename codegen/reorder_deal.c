@@ -88,12 +88,12 @@ static double skew_stage(const Reorder *plan, Stage *stage) {
   const int bits = dtype_info(stage->local_type)->bits;
   int turns[2];
   for (int skew = 0; skew < 2; skew++) {
-    stage_fit(stage, plan->sizes, skew);
+    stage_fit(stage, plan->sizes, plan->pitches, skew);
     const Index *offset = stage_local_offset(stage, pool, coords);
     turns[skew] = bank_turns(offset, hand, 0, bits, width) +
                   bank_turns(offset, hand, hand->max / 2 / BANKS * BANKS, bits, width);
   }
-  stage_fit(stage, plan->sizes, turns[1] < turns[0]);
+  stage_fit(stage, plan->sizes, plan->pitches, turns[1] < turns[0]);
   return (double)min64(turns[0], turns[1]) / 2 / width;
 }
 

@@ -5,7 +5,7 @@
 #include "codegen/window.h"
 
 enum {
-  USUAL_THREADS = 256,
+  USUAL_THREADS = 128,
   FEWEST_THREADS = 64,
   BYTES_IN_FLIGHT = 32, /* for each work-item */
   MOST_STEPS = 8,

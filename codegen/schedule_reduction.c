@@ -10,11 +10,12 @@
 
 enum {
   USUAL_THREADS = 256,
-  USUAL_STEPS = 4,      /* items of a row for each work-item, and loads in flight */
-  RESIDENT_BYTES = 128, /* of a row, for each work-item */
-  MOST_RESIDENT_STEPS = 32,
-  SECTOR_BYTES = 32, /* the least that memory delivers */
-  LINE_BYTES = 128,
+  /* Of a row, for each work-item: where a small team suffices, where not, and at most. */
+  SHORT_ROW_BYTES = 32,
+  LONG_ROW_BYTES = 64,
+  RESIDENT_BYTES = 128,
+  BYTES_IN_FLIGHT = 64,         /* for each work-item, where the row is streamed */
+  ACROSS_BYTES = 128,           /* the least that neighbouring rows take together */
   THREADS_FOR_EACH_UNIT = 1024, /* that keep memory busy */
   EXCHANGE_RADIX = 8
 };
@@ -24,8 +25,10 @@ typedef struct {
   Emitter *emitter;
   ExprList folds; /* inner ones first */
   Sweep rows, columns;
-  bool is_across, is_resident;
+  Table heavy_nodes;
+  bool is_across, is_reread, is_resident;
   int team, teams, steps;
+  int64_t period; /* if above 1, a member keeps its place in runs of so many items */
 
   /* Variables of the body. */
   const Index *thread, *member, *step, *row_lane, *column_lane, *lane;
@@ -33,16 +36,9 @@ typedef struct {
   Substitution at_row;
 } Reduction;
 
-static bool uses_columns(const Kernel *kernel, uint64_t slots) {
-  for (int d = kernel->row_rank; d < kernel->domain.rank; d++)
-    if (slots & shape_axis(&kernel->domain, d)->slots)
-      return true;
-  return false;
-}
-
 /* Any other fold is left to the emitter, as a loop in one work-item. */
 static bool runs_along_row(const Kernel *kernel, const Expr *fold) {
-  bool does = !uses_columns(kernel, fold->slots) && !(fold->slots & BOUND_SLOTS) &&
+  bool does = !(fold->slots & (column_slots(kernel) | BOUND_SLOTS)) &&
               fold->bound_count == kernel->domain.rank - kernel->row_rank;
   for (int i = 0; does && i < fold->bound_count; i++)
     does = fold->bound_extents[i] == kernel->domain.dims[kernel->row_rank + i];
@@ -59,7 +55,7 @@ static const Expr *term_of(const Kernel *kernel, const Expr *fold) {
 }
 
 static bool is_along_row(const Kernel *kernel, const Store *store) {
-  return uses_columns(kernel, store_offset(store)->slots);
+  return store_offset(store)->slots & column_slots(kernel);
 }
 
 /* ---- Choosing the shape ---- */
@@ -110,53 +106,74 @@ static int64_t item_bytes(const Reduction *plan, const AccessList *accesses) {
   return max64(bytes, 4);
 }
 
+static int64_t team_for(const Reduction *plan, int64_t bytes, int64_t share) {
+  return ceil_power_of_two(ceil_div(plan->columns.items->max, max64(share / bytes, 1)));
+}
+
 /* The team that gives each member its usual share, or a larger one if the chip would stay idle. */
-static int64_t wanted_team(const Reduction *plan, int64_t bytes, bool is_reread) {
+static int64_t wanted_team(const Reduction *plan, int64_t bytes) {
   const Target *target = plan->emitter->target;
   const int64_t rows = plan->rows.items->max, columns = plan->columns.items->max;
-  const int64_t busy = (int64_t)target->compute_units * THREADS_FOR_EACH_UNIT;
   if (target->is_cpu)
     return 1;
-  const int64_t share = max64(USUAL_STEPS * PLACE_ALIGNMENT / bytes, 2);
-  int64_t team = ceil_power_of_two(ceil_div(columns, share));
-  if (!is_reread)
-    team = min64(team, plan->is_across ? 1 : USUAL_THREADS);
-  if (!plan->is_across)
-    team = max64(
-        team, min64(ceil_power_of_two(ceil_div(SECTOR_BYTES, bytes)), ceil_power_of_two(columns)));
-  while (team * rows < busy && 2 * team <= columns)
+  int64_t team = plan->is_across ? 1 : min64(team_for(plan, bytes, SHORT_ROW_BYTES), USUAL_THREADS);
+  if (plan->is_reread)
+    team = max64(team, team_for(plan, bytes, LONG_ROW_BYTES));
+  while (team * rows < (int64_t)target->compute_units * THREADS_FOR_EACH_UNIT &&
+         2 * team <= columns)
     team *= 2;
   return team;
 }
 
-static void choose_shape(Reduction *plan) {
+static void choose_team(Reduction *plan, int64_t bytes, int64_t access_bytes) {
   TileFunction *function = plan->function;
   const Target *target = plan->emitter->target;
-  const AccessList accesses = accesses_of(plan);
-  choose_sweeps(plan, &accesses);
-  bool is_reread = false;
-  FOR_EACH (store, function->kernel->stores)
-    is_reread |= is_along_row(function->kernel, store);
-  const int64_t bytes = item_bytes(plan, &accesses);
   const int64_t rows = plan->rows.items->max;
   const int64_t most = function->is_task ? function->threads : target->max_threads;
   const int64_t fewest_teams =
-      plan->is_across ? min64(ceil_power_of_two(rows), max64(LINE_BYTES / 2 / bytes, 2)) : 1;
-  const int64_t largest_team = max64((most & -most) / fewest_teams, 1);
-  plan->team = (int)min64(wanted_team(plan, bytes, is_reread), largest_team);
+      plan->is_across ? ceil_power_of_two(min64(rows, ACROSS_BYTES / access_bytes)) : 1;
+  plan->team = (int)min64(wanted_team(plan, bytes), max64((most & -most) / fewest_teams, 1));
   if (!function->is_task) {
-    const int64_t teams = max64(ceil_power_of_two(rows / target->compute_units + 1) / 2, 1);
-    const int64_t usual = min64(USUAL_THREADS, plan->team * teams);
-    function->threads = (int)min64(most, max64(max64(usual, target->shuffle_width),
-                                               ceil_power_of_two(plan->team * fewest_teams)));
+    const int64_t share = max64(ceil_power_of_two(rows / target->compute_units + 1) / 2, 1);
+    const int64_t usual = max64(min64(USUAL_THREADS, plan->team * share), target->shuffle_width);
+    function->threads = (int)min64(most, max64(usual, plan->team * fewest_teams));
   }
   plan->teams = function->threads / plan->team;
+}
 
-  const int64_t steps = ceil_div(plan->columns.items->max, plan->team);
-  plan->is_resident = steps <= min64(max64(RESIDENT_BYTES / bytes, 1), MOST_RESIDENT_STEPS);
-  plan->steps = (int)(plan->is_resident ? steps
-                      : target->is_cpu  ? 1
-                                        : max64(USUAL_STEPS * PLACE_ALIGNMENT / bytes, 1));
+/* Where a row is made of short runs, as a group of channels-last is, a member that keeps its place
+ * in the run steps by a fixed distance, and reads a channel's parameters once. */
+static int64_t period_of(const Reduction *plan) {
+  const Sweep *columns = &plan->columns;
+  if (columns->axes.count < 2 || columns->run_rank > 1)
+    return 1;
+  const Index *run = index_over(columns->axes.extents[columns->axes.count - 1], columns->width);
+  return index_is_constant(run) && run->max * 8 <= plan->team ? run->max : 1;
+}
+
+static int64_t active_members(const Reduction *plan) {
+  return plan->team / plan->period * plan->period;
+}
+
+static void choose_shape(Reduction *plan) {
+  const Kernel *kernel = plan->function->kernel;
+  const AccessList accesses = accesses_of(plan);
+  choose_sweeps(plan, &accesses);
+  FOR_EACH (store, kernel->stores)
+    plan->is_reread |= is_along_row(kernel, store);
+  FOR_EACH (access, accesses)
+    if (access->is_heavy)
+      table_set(&plan->heavy_nodes, plan->emitter->program->arena, access->element->node, access);
+  const int64_t bytes = item_bytes(plan, &accesses);
+  choose_team(
+      plan, bytes,
+      ceil_div((int64_t)plan->rows.width * access_bits(heaviest_access(&accesses, false)), 8));
+  plan->period = period_of(plan);
+  const int64_t steps = ceil_div(plan->columns.items->max, active_members(plan));
+  plan->is_resident = steps <= max64(RESIDENT_BYTES / bytes, 1);
+  plan->steps = (int)(plan->is_resident               ? steps
+                      : plan->emitter->target->is_cpu ? 1
+                                                      : max64(BYTES_IN_FLIGHT / bytes, 1));
 }
 
 /* ---- Passes over the row ---- */
@@ -166,26 +183,48 @@ typedef struct {
   const Index *mask; /* whether the item is in the row */
 } RowPass;
 
-/* Computes what the values, in the kernel's axes, need of the row as a whole, and loads the rest.
- * Items past the end of the row read its last one again, so that no load needs a mask. */
+/* Items past the end of the row read its last one again, so that no load needs a mask. */
+static RowPass locate_columns(const Reduction *plan, const Index *step) {
+  const Index *runs = index_over(plan->columns.items, plan->period);
+  const Index *run =
+      index_mad(step, plan->team / plan->period, index_over(plan->member, plan->period));
+  RowPass pass = {plan->at_row, index_and(index_less(run, runs),
+                                          index_below(plan->member, active_members(plan)))};
+  run = emit_called(plan->emitter, "column", index_min(run, index_plus(runs, -1)));
+  sweep_locate(&plan->columns,
+               index_mad(run, plan->period, index_modulo(plan->member, plan->period)),
+               plan->column_lane, &pass.at);
+  return pass;
+}
+
+/* Small operands that change with each step would fill the registers. They wait in the cache. */
+static void fetch_row(const Reduction *plan, const ExprList *values) {
+  ExprList reads = {0}, early = {0};
+  FOR_EACH (value, *values)
+    expr_collect(*value, EXPR_READ, &reads);
+  FOR_EACH (read, reads)
+    if (!((*read)->slots & BOUND_SLOTS) &&
+        (table_get(&plan->heavy_nodes, (*read)->node) || !expr_uses(*read, plan->step)))
+      PUSH(plan->emitter->program->arena, early, *read);
+  emit_fetch(plan->emitter, early.items, early.count, plan->step, plan->lane);
+}
+
+/* Computes what the values, in the kernel's axes, need of the row as a whole, loads the rest, and
+ * opens the loops over this member's items. */
 static RowPass open_pass(const Reduction *plan, const ExprList *values) {
   Emitter *e = plan->emitter;
   FOR_EACH (value, *values)
-    emit_invariants(e, expr_substitute(*value, &plan->at_row), axes_slots(&plan->columns.axes),
+    emit_invariants(e, expr_substitute(*value, &plan->at_row), column_slots(plan->function->kernel),
                     plan->row_lane);
-  const Index *items = plan->columns.items;
   const Index *step = plan->step;
   if (!plan->is_resident) {
-    const Index *turns = index_ceil_over(items, (int64_t)plan->steps * plan->team);
+    const Index *turns = index_ceil_over(plan->columns.items, plan->steps * active_members(plan));
     step = index_mad(emit_loop(e, "turn", turns, LOOP_PLAIN), plan->steps, step);
   }
-  const Index *number = index_mad(step, plan->team, plan->member);
-  RowPass pass = {plan->at_row, index_less(number, items)};
-  const Index *item = emit_called(e, "column", index_min(number, index_plus(items, -1)));
-  sweep_locate(&plan->columns, item, plan->column_lane, &pass.at);
+  const RowPass pass = locate_columns(plan, step);
   FOR_EACH (value, *values)
     *value = expr_substitute(*value, &pass.at);
-  emit_fetch(e, values->items, values->count, plan->step, plan->lane);
+  fetch_row(plan, values);
   emit_each(e, plan->step);
   return pass;
 }
@@ -258,9 +297,11 @@ static void emit_generation(Reduction *plan, const ExprList *folds) {
     accumulators[i] = emit_accumulator(e, folds->items[i], plan->row_lane);
     PUSH(arena, terms, term_of(plan->function->kernel, folds->items[i]));
   }
-  emit_if(e, open_pass(plan, &terms).mask);
+  /* With a branch here, the compiler would move the loads into it, one after another. */
+  const Expr *is_inside = expr_of_index(e->program, CLGEN_BOOLEAN, open_pass(plan, &terms).mask);
+  for (int i = 0; i < folds->count; i++)
+    terms.items[i] = expr_select(is_inside, terms.items[i], expr_identity(folds->items[i]));
   emit_fold_terms(e, folds->items, accumulators, terms.items, terms.count, plan->lane);
-  emit_close(e);
   close_pass(plan);
   for (int i = 0; i < folds->count; i++) {
     combine_team(plan, folds->items[i], accumulators[i]);

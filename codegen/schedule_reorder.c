@@ -6,7 +6,8 @@
 
 enum {
   REORDER_THREADS = 256,
-  REORDER_LOCAL_BYTES = 36 << 10, /* leaves room for several groups on a compute unit */
+  BAND_TILES = 32,
+  REORDER_LOCAL_BYTES = 55 << 10, /* leaves room for several groups on a compute unit */
   FEWEST_POINTS = 1024,
   DIRECT_RUN_BYTES = 128, /* aligned rows this long need no staging */
   SHORTEST_STORED_RUN_BYTES = 64
@@ -40,7 +41,7 @@ static bool has_long_rows(Stage stage, const Shape *domain) {
   int64_t sizes[LAYOUT_MAX_RANK];
   for (int d = 0; d < domain->rank; d++)
     sizes[d] = domain->dims[d]->max;
-  stage_fit(&stage, sizes, 0);
+  stage_fit(&stage, sizes, sizes, 0);
   return stage.run_length * access_bits(stage.access) >= 8 * (int64_t)SHORTEST_STORED_RUN_BYTES;
 }
 
@@ -69,30 +70,60 @@ static bool find_stages(Reorder *plan, const Sweep *direct, Arena *arena) {
 
 /* ---- The body ---- */
 
-static const Index *tiles_along(const Reorder *plan, int axis) {
-  return index_ceil_over(plan->kernel->domain.dims[axis], plan->sizes[axis]);
+/* One digit of a tile's number. */
+typedef struct {
+  int axis;
+  const Index *count;
+  int64_t scale;
+} Stride;
+
+typedef struct {
+  int count;
+  Stride strides[LAYOUT_MAX_RANK + 1]; /* fastest first */
+} TileOrder;
+
+static int row_axis(const Stage *stage) {
+  return stage->digits[max64(stage->run_digits - 1, 0)].axis;
 }
 
-/* Tiles that share the ends of rows come close together, so that the cache joins them. */
-static void locate_tile(Emitter *e, const Reorder *plan, const Index *tile, const Index **starts) {
-  const int rank = plan->kernel->domain.rank;
-  const Stage *sides[] = {&plan->stages.items[0], plan->source};
-  int order[LAYOUT_MAX_RANK + 2], count = 0;
-  for (int i = 0; i < COUNT_OF(sides); i++)
-    if (sides[i]->run_digits)
-      order[count++] = sides[i]->digits[sides[i]->run_digits - 1].axis;
-  for (int d = rank - 1; d >= 0; d--)
-    order[count++] = d;
-  for (int i = 0; i < count; i++) {
-    const int axis = order[i];
-    if (starts[axis])
-      continue;
-    const Index *tiles = tiles_along(plan, axis);
-    const Index *place =
-        emit_named(e, formatted(e->program->arena, "tile_i%d", axis), index_mod(tile, tiles));
-    starts[axis] = index_times(place, plan->sizes[axis]);
-    tile = index_div(tile, tiles);
+/* Tiles that continue each other's rows run at about the same time, in both tensors, so that they
+ * share sectors in the cache and pages of memory: a band of the result's rows, then the source's.
+ */
+static TileOrder order_tiles(const Reorder *plan) {
+  const Shape *domain = &plan->kernel->domain;
+  const int first = row_axis(&plan->stages.items[0]), second = row_axis(plan->source);
+  const Index *along = index_ceil_over(domain->dims[first], plan->pitches[first]);
+  const int64_t band = ceil_div(along->max, ceil_div(along->max, BAND_TILES));
+  TileOrder order = {1, {{first, index_constant(along->pool, band), 1}}};
+  for (int turn = -2; turn < domain->rank; turn++) {
+    const int axis = turn == -2 ? second : turn == -1 ? first : domain->rank - 1 - turn;
+    const Index *tiles = index_ceil_over(domain->dims[axis], plan->pitches[axis]);
+    if (turn == -1)
+      order.strides[order.count++] = (Stride){axis, index_ceil_over(tiles, band), band};
+    else if (axis != first && (axis != second || turn < 0))
+      order.strides[order.count++] = (Stride){axis, tiles, 1};
   }
+  return order;
+}
+
+static const Index *const *locate_tile(Emitter *e, const Reorder *plan, const TileOrder *order,
+                                       const Index *tile) {
+  const int rank = plan->kernel->domain.rank;
+  const Index **starts = NEW_ARRAY(e->program->arena, const Index *, rank);
+  for (int d = 0; d < rank; d++)
+    starts[d] = index_constant(tile->pool, 0);
+  for (int i = 0; i < order->count; i++) {
+    const Stride *stride = &order->strides[i];
+    starts[stride->axis] =
+        index_mad(index_mod(tile, stride->count), stride->scale, starts[stride->axis]);
+    tile = index_div(tile, stride->count);
+  }
+  for (int d = 0; d < rank; d++) {
+    const char *name = formatted(e->program->arena, "tile_%d", d);
+    starts[d] = index_times(emit_variable(e, name, starts[d]->max + 1, emit_index(e, starts[d])),
+                            plan->pitches[d]);
+  }
+  return starts;
 }
 
 typedef struct {
@@ -153,8 +184,12 @@ static void emit_points(Emitter *e, const Reorder *plan, const StagedTile *tiles
 
 static void emit_body(TileFunction *function, const Reorder *plan) {
   Emitter *e = function->emitter;
-  const Index **starts = NEW_ARRAY(e->program->arena, const Index *, LAYOUT_MAX_RANK);
-  locate_tile(e, plan, emit_declared(e, "tile", function->tiles->max), starts);
+  const TileOrder order = order_tiles(plan);
+  function->tiles = order.strides[0].count;
+  for (int i = 1; i < order.count; i++)
+    function->tiles = index_mul(function->tiles, order.strides[i].count);
+  const Index *const *starts =
+      locate_tile(e, plan, &order, emit_declared(e, "tile", function->tiles->max));
   const Index *thread = emit_variable(e, "thread", plan->threads, "get_local_id(0)");
   const int stores = plan->kernel->stores.count, count = plan->stages.count;
   StagedTile *tiles = NEW_ARRAY(e->program->arena, StagedTile, count);
@@ -198,9 +233,6 @@ bool schedule_reorder(TileFunction *function, const Kernel *kernel, const Sweep 
     return false;
   reorder_choose_deal(&plan);
   function->threads = plan.threads;
-  function->tiles = tiles_along(&plan, 0);
-  for (int d = 1; d < kernel->domain.rank; d++)
-    function->tiles = index_mul(function->tiles, tiles_along(&plan, d));
   function->summary = summary_of(&plan, arena);
   emit_body(function, &plan);
   return true;

@@ -99,7 +99,19 @@ static void find_run(Stage *stage) {
   }
 }
 
-void stage_fit(Stage *stage, const int64_t *sizes, int skew) {
+int64_t stage_alignment(const Stage *stage, const int64_t *pitches, int64_t unit) {
+  unit = gcd64(stage->origin, unit);
+  for (int i = 0; i < stage->digit_count; i++) {
+    const Digit *digit = &stage->digits[i];
+    if (i >= stage->run_digits)
+      unit = gcd64(unit, digit->stride);
+    else if (digit->is_top && pitches[digit->axis] < stage->limits[digit->axis]->max)
+      unit = gcd64(unit, pitches[digit->axis] / digit->unit * digit->stride);
+  }
+  return unit;
+}
+
+void stage_fit(Stage *stage, const int64_t *sizes, const int64_t *pitches, int skew) {
   const int64_t lanes = stage->lanes;
   for (int i = 0; i < stage->digit_count; i++) {
     Digit *digit = &stage->digits[i];
@@ -108,14 +120,7 @@ void stage_fit(Stage *stage, const int64_t *sizes, int skew) {
           ceil_div(min64(sizes[digit->axis], stage->limits[digit->axis]->max), digit->unit);
   }
   find_run(stage);
-  stage->alignment = gcd64(stage->origin, lanes);
-  for (int i = 0; i < stage->digit_count; i++) {
-    const Digit *digit = &stage->digits[i];
-    if (i >= stage->run_digits)
-      stage->alignment = gcd64(stage->alignment, digit->stride);
-    else if (digit->is_top && sizes[digit->axis] < stage->limits[digit->axis]->max)
-      stage->alignment = gcd64(stage->alignment, digit->stride * digit->size);
-  }
+  stage->alignment = stage_alignment(stage, pitches, lanes);
   /* Loads fill whole vectors, so two rows must not share one. */
   int64_t extent = stage->run_length + (stage->access->is_store ? 0 : lanes - stage->alignment);
   for (int i = stage->run_digits; i < stage->digit_count; i++) {

@@ -31,12 +31,32 @@ typedef struct {
   int64_t run_length;
   int64_t alignment; /* in elements, of each row's start */
   int64_t local_bytes;
+
+  /* If set, rows overlap the next tile's from this element on, and each sector of memory is stored
+   * whole by the tile in whose own part it starts. */
+  int64_t own_length;
 } Stage;
+
+/* The least that a GPU's cache writes without first reading it. */
+enum { SECTOR_BYTES = 32 };
 
 /* False if the access is no sum of digits, or has a mask other than upper bounds on axes. */
 bool stage_create(const Access *access, const Shape *domain, Stage *stage);
-/* Lays out a tile of these sizes. A skew adds vectors between rows, to spread them over banks. */
-void stage_fit(Stage *stage, const int64_t *sizes, int skew);
+/* Lays out tiles of these sizes that start `pitches` apart. A skew adds vectors between rows, to
+ * spread them over the banks. */
+void stage_fit(Stage *stage, const int64_t *sizes, const int64_t *pitches, int skew);
+/* In elements. */
+static inline int64_t stage_sector(const Stage *stage) {
+  return 8 * SECTOR_BYTES / access_bits(stage->access);
+}
+
+/* The last digit of a row. Only for a stage with run digits. */
+static inline const Digit *stage_last_digit(const Stage *stage) {
+  return &stage->digits[stage->run_digits - 1];
+}
+
+/* The largest divisor of `unit` that divides the start of every row, with tiles `pitches` apart. */
+int64_t stage_alignment(const Stage *stage, const int64_t *pitches, int64_t unit);
 /* Where the element at `coords` of the tile is, from the tile's first element. */
 const Index *stage_local_offset(const Stage *stage, IndexPool *pool, const Index *const *coords);
 

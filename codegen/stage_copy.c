@@ -56,8 +56,9 @@ static const Index *row_length(Emitter *e, const StagedTile *tile) {
   const Index *length = index_constant(tile->base->pool, stage->run_length);
   if (!stage->run_digits)
     return length;
-  const Digit *last = &stage->digits[stage->run_digits - 1];
-  const Index *inside = emit_named(e, "inside", values_inside(tile, last));
+  const Digit *last = stage_last_digit(stage);
+  const Index *inside = index_max(values_inside(tile, last), index_constant(length->pool, 0));
+  emit_named(e, "inside", inside);
   return index_mad(index_plus(inside, -last->size), last->stride, length);
 }
 
@@ -92,6 +93,25 @@ static Row row_at(Emitter *e, const StagedTile *tile, const Index *number) {
   return row;
 }
 
+static const Index *is_first_along_rows(const StagedTile *tile) {
+  return index_below(tile->starts[stage_last_digit(tile->stage)->axis], 1);
+}
+
+/* Whether this tile, and not one that overlaps it, stores a vector of the row. */
+static const Index *owns_vector(Emitter *e, const StagedTile *tile, const Row *row,
+                                const Index *vector) {
+  const Stage *stage = tile->stage;
+  if (!stage->own_length)
+    return index_constant(vector->pool, 1);
+  const Index *before =
+      emit_named(e, "in_sector",
+                 index_modulo(index_add(row->global, vector), stage_sector(stage) / stage->lanes));
+  const Index *sector = index_sub(index_times(index_sub(vector, before), stage->lanes), row->lead);
+  const Index *lowest = index_times(is_first_along_rows(tile), -stage_sector(stage));
+  return index_and(index_less(index_plus(lowest, -1), sector),
+                   index_below(sector, stage->own_length));
+}
+
 /* One vector of one row, for each work-item. */
 typedef struct {
   const Index *global, *local; /* in elements */
@@ -103,14 +123,14 @@ static Piece open_pieces(Emitter *e, const StagedTile *tile, const Index *thread
   const Stage *stage = tile->stage;
   const int64_t reach = stage->run_length + stage->lanes - stage->alignment;
   const int64_t across =
-      stage->access->is_store ? reach / stage->lanes : ceil_div(reach, stage->lanes);
-  const Index *piece = emit_shared_loop(e, "piece", row_count(stage) * max64(across, 1), thread);
-  const Row row = row_at(e, tile, emit_called(e, "row", index_over(piece, max64(across, 1))));
-  const Index *vector = emit_called(e, "vector", index_modulo(piece, max64(across, 1)));
+      max64(stage->access->is_store ? reach / stage->lanes : ceil_div(reach, stage->lanes), 1);
+  const Index *piece = emit_shared_loop(e, "piece", row_count(stage) * across, thread);
+  const Row row = row_at(e, tile, emit_called(e, "row", index_over(piece, across)));
+  const Index *vector = emit_called(e, "vector", index_modulo(piece, across));
   return (Piece){.global = index_times(index_add(row.global, vector), stage->lanes),
                  .local = index_times(index_add(row.local, vector), stage->lanes),
                  .position = index_sub(index_times(vector, stage->lanes), row.lead),
-                 .mask = row.mask};
+                 .mask = index_and(row.mask, owns_vector(e, tile, &row, vector))};
 }
 
 static void close_scopes(Emitter *e, int count) {
@@ -151,10 +171,33 @@ static void store_whole_vectors(Emitter *e, const StagedTile *tile, const Index 
   emit_if(
       e, index_and(piece.mask, index_within(piece.position, index_plus(length, 1 - stage->lanes))));
   const Index *lane = emit_lane(e, stage->lanes), *from = index_add(piece.local, lane);
-  const char *words = emit_packed(e, expr_read(tile->copy, &from), node->type, lane);
+  const char *words = emit_packed(e, expr_read(tile->copy, &from), stage->local_type, lane);
+  if (stage->local_type != node->type)
+    emit_line(e, "squeeze_nibbles(%s);", words);
   emit_line(e, "store_%d_bytes(%s, %s);", (int)dtype_bytes(node->type, stage->lanes),
             address(e, node, piece.global), words);
   close_scopes(e, 3);
+}
+
+/* Only a nibble whose other half is outside the row needs the slow, atomic way. */
+static void store_element(Emitter *e, const StagedTile *tile, const Row *row, const Index *place,
+                          const Index *length) {
+  const Stage *stage = tile->stage;
+  Node *node = stage->access->element->node;
+  const Index *from = index_mad(row->local, stage->lanes, place);
+  const Index *to = index_mad(row->global, stage->lanes, place);
+  const bool is_nibble = stage->local_type != node->type;
+  if (is_nibble) {
+    const Index *low = index_sub(index_times(index_over(place, 2), 2), row->lead);
+    emit_open(e, "if (%s)", emit_index(e, index_within(low, index_plus(length, -1))));
+    emit_if(e, index_not(index_modulo(place, 2)));
+    const char *pair = address(e, tile->copy, from);
+    emit_line(e, "join_nibbles(%s, %s);", address(e, node, to), pair);
+    emit_close(e);
+    emit_else(e);
+  }
+  emit_store_at(e, node, to, expr_read(tile->copy, &from));
+  close_scopes(e, is_nibble);
 }
 
 /* The vectors at a row's two ends, where they also hold elements of other tiles. */
@@ -166,23 +209,37 @@ static void store_ends(Emitter *e, const StagedTile *tile, const Index *thread,
   const Index *number = emit_shared_loop(e, "number", row_count(stage) * 2 * lanes, thread);
   const Row row = row_at(e, tile, emit_called(e, "row", index_over(number, 2 * (int64_t)lanes)));
   const Index *is_tail = index_modulo(index_over(number, lanes), 2);
+  const Index *last = index_over(index_add(row.lead, length), lanes);
   const Index *vector =
-      emit_called(e, "vector", index_mul(is_tail, index_over(index_add(row.lead, length), lanes)));
+      emit_variable(e, "vector", last->max + 1, emit_index(e, index_mul(is_tail, last)));
   const Index *place = index_mad(vector, lanes, index_modulo(number, lanes));
   const Index *is_partial =
       index_less(index_constant(thread->pool, 0), index_add(is_tail, row.lead));
-  emit_if(e, index_and(index_and(row.mask, is_partial),
-                       index_within(index_sub(place, row.lead), length)));
-  const Index *from = index_mad(row.local, lanes, place);
-  emit_store_at(e, stage->access->element->node, index_mad(row.global, lanes, place),
-                expr_read(tile->copy, &from));
+  const Index *mask =
+      index_and(index_and(row.mask, is_partial), owns_vector(e, tile, &row, vector));
+  emit_if(e, index_and(mask, index_within(index_sub(place, row.lead), length)));
+  store_element(e, tile, &row, place, length);
   close_scopes(e, 3);
+}
+
+/* With overlapping tiles, only those at the tensor's edges have ends to store. */
+static const Index *has_ends(const StagedTile *tile) {
+  const Stage *stage = tile->stage;
+  if (!stage->own_length)
+    return index_constant(tile->base->pool, 1);
+  const Digit *last = stage_last_digit(stage);
+  const Index *end = index_plus(tile->starts[last->axis], last->size * last->unit);
+  return index_not(
+      index_and(index_not(is_first_along_rows(tile)), index_less(end, stage->limits[last->axis])));
 }
 
 void stage_emit_store(Emitter *e, const StagedTile *tile, const Index *thread) {
   const Stage *stage = tile->stage;
   const Index *length = row_length(e, tile);
   store_whole_vectors(e, tile, thread, length);
-  if (stage->alignment < stage->lanes || index_divisor(length) % stage->lanes)
-    store_ends(e, tile, thread, length);
+  if (stage->alignment == stage->lanes && index_divisor(length) % stage->lanes == 0)
+    return;
+  emit_if(e, has_ends(tile));
+  store_ends(e, tile, thread, length);
+  emit_close(e);
 }

@@ -93,6 +93,8 @@ typedef struct {
   bool is_constant; /* runs once, when constants are prepared */
 } Kernel;
 
+typedef VECTOR(Kernel *) KernelList;
+
 /* What the passes need to know of the device. */
 typedef struct {
   int compute_units;
@@ -112,7 +114,7 @@ struct Program {
   VECTOR(Port) ports; /* inputs, then outputs */
   const Index *extents[CLGEN_MAX_EXTENTS];
   VECTOR(const char *) faults; /* the messages of EXPR_CHECK */
-  VECTOR(Kernel *) kernels;    /* in the order in which they run */
+  KernelList kernels;          /* in the order in which they run */
   int64_t scratch_bytes, constant_bytes, preparation_scratch_bytes;
 };
 
@@ -145,6 +147,11 @@ const Index *read_offset(const Expr *read);
 const Index *store_offset(const Store *store);
 /* The store with its axes replaced. */
 Store store_substitute(const Store *store, const Substitution *substitution);
+/* The variables of the axes that run along a reduction's rows. */
+static inline uint64_t column_slots(const Kernel *kernel) {
+  return (UINT64_C(1) << kernel->domain.rank) - (UINT64_C(1) << kernel->row_rank);
+}
+
 /* The kernel's parts of one kind, inner ones first. */
 ExprList kernel_collect(const Kernel *kernel, ExprKind kind);
 

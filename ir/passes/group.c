@@ -26,10 +26,6 @@ static Shape columns_of(const Kernel *kernel) {
   return columns;
 }
 
-static uint64_t column_slots(const Kernel *kernel) {
-  return (UINT64_C(1) << kernel->domain.rank) - (UINT64_C(1) << kernel->row_rank);
-}
-
 static uint64_t slots_of(const Index *const *coords, int count) {
   uint64_t slots = 0;
   for (int i = 0; i < count; i++)

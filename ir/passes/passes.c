@@ -11,6 +11,13 @@ void program_revisit(Program *program, void (*visit)(Node *node)) {
   }
 }
 
+KernelList program_take_kernels(Program *program) {
+  const KernelList kernels = program->kernels;
+  program->kernels = (KernelList){0};
+  program->origin = NULL;
+  return kernels;
+}
+
 const Expr *read_whole(Node *node) {
   const Index *axes[LAYOUT_MAX_RANK];
   shape_axes(&node->shape, axes);

@@ -22,6 +22,8 @@ Pass pass_fuse;
 Pass pass_choose_layouts;
 /* Copies operands of contractions into the layout that the matrix units read best. */
 Pass pass_pack_operands;
+/* Cuts a normalization in two where its rows interleave too finely to be stored well. */
+Pass pass_unfuse_rows;
 /* Has the padding of blocked results written as zeros. */
 Pass pass_zero_padding;
 Pass pass_plan_memory;
@@ -31,6 +33,8 @@ Pass pass_plan_memory;
 /* Calls `visit` for each computed node in order. Nodes that it makes come before that one, and
  * share its origin. */
 void program_revisit(Program *program, void (*visit)(Node *node));
+/* Empties the program's list of kernels, for a pass to fill anew from the one returned. */
+KernelList program_take_kernels(Program *program);
 /* A read of `node` at its own axes. */
 const Expr *read_whole(Node *node);
 /* Whether this is a fold with a contraction inside its terms. */

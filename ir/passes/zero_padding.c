@@ -78,9 +78,7 @@ static void add_clearing_kernels(Node *node) {
 }
 
 void pass_zero_padding(Program *program) {
-  const __typeof__(program->kernels) kernels = program->kernels;
-  program->kernels.items = NULL;
-  program->kernels.count = program->kernels.capacity = 0;
+  const KernelList kernels = program_take_kernels(program);
   FOR_EACH (kernel, kernels) {
     PUSH(program->arena, program->kernels, *kernel);
     FOR_EACH (store, (*kernel)->stores) {

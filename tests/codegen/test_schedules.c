@@ -10,6 +10,16 @@ static const GraphCase POINTWISE[] = {
 };
 GRAPH_TEST(pointwise, POINTWISE)
 
+/* Ties, subnormal numbers and the ends of each range, as vectors and one by one. */
+#define EDGES                                                                                      \
+  "x = f32[23]:values=0,-0.0009765625,0.0029296875,0.0146484375,2.5,-3.5,17,19,127.5,257,259,448,"
+static const GraphCase CONVERSIONS[] = {
+    {.graph = EDGES "nan; Reorder x >f8_e4m3; Reorder _ >f32"},
+    {.graph = EDGES "nan,-inf,61439,61440,2.288818359375e-5; Reorder x >f8_e5m2; Reorder x >bf16"},
+    {.graph = EDGES "-inf,3e9; Reorder x >s8; Reorder x >u4; Reorder x >s32"},
+};
+GRAPH_TEST(conversions, CONVERSIONS)
+
 static const GraphCase REORDERS[] = {
     {"Reorder [200,136] >:order=ba", .kernels = 1},
     {"Reorder [3,131,211] >:order=acb", .kernels = 1},
@@ -17,6 +27,7 @@ static const GraphCase REORDERS[] = {
     {"Reorder [5,7,3,11,2,13]:order=fdbeac >:order=cfaebd", .kernels = 1},
     {"Reorder s4[67,93] >f8_e4m3:order=ba", .kernels = 1},
     {"Reorder f32[67,301]:range=-9,9 >s4:order=ba", .kernels = 1},
+    {"Reorder [1301,41] >:order=ba; Reorder f32[999,35]:range=-9,9 >u4:order=ba", .kernels = 2},
     {"Reorder [37,101]:gap=3 >:gap=1", .kernels = 1},
     {"Reorder [2,37,9,11] >:format=aBcd16b", .kernels = 1},
     {"Reorder [37,21,9]:format=ABc8a4b >:format=cBa16b", .kernels = 1},
@@ -34,6 +45,7 @@ GRAPH_TEST(padding, PADDING)
 static const GraphCase ROWS[] = {
     {"SoftMax [3,4099]; SoftMax [70,24] axis=0", .kernels = 2},
     {"ReduceSum [300,40] axes=[0]; ReduceMax [5,200,7] axes=[1]", .kernels = 2},
+    {"GroupNorm [1,16400,130] f32[130] f32[130] groups=65 keep_stats=false", .kernels = 2},
     {"SoftMax [40000,6]; SoftMax [64,40000]; SoftMax [9,3000,64] axis=1", .thorough = true},
 };
 GRAPH_TEST(rows, ROWS)
@@ -62,6 +74,7 @@ END_TEST
 
 void add_tests(TCase *tests) {
   add_table_test(tests, pointwise, POINTWISE);
+  add_table_test(tests, conversions, CONVERSIONS);
   add_table_test(tests, reorders, REORDERS);
   add_table_test(tests, padding, PADDING);
   add_table_test(tests, rows, ROWS);
