@@ -65,7 +65,8 @@ class Exporter:
         results = list(zip(signature.output_specs, graph.output_node().args[0], strict=True))  # type: ignore[arg-type]
         self.outputs = [node for spec, node in results if spec.kind == OutputKind.USER_OUTPUT]
         self.updates = {nodes[spec.target]: node for spec, node in results if spec.target}
-        trace = Trace(program.graph_module, self.names.keys() - self.updates.keys())
+        weights = {node.name for node in self.names if node not in self.updates}
+        trace = Trace(program.graph_module, weights, weights_are_constant=True)
         self.tensors |= trace.attributes
         self.partitioning = Partitioning(trace, {}, options, self._results)
 

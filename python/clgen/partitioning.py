@@ -63,7 +63,7 @@ class Partitioning:
                 self.fixed |= {symbol: sizes[symbol] for symbol in error.symbols}
 
     def _settle_boundary(self, results: list[Value]) -> Boundary:
-        values = {value for op in ops_behind(results) for value in op.inputs + op.outputs[:1]}
+        values = {value for op in ops_behind(results) for value in op.inputs + op.outputs}
         boundary = Boundary(self._bounds(values), results, fpmath_mode=self.options.fpmath_mode)
         for value, node in self.translation.ports.items():
             if value in values:

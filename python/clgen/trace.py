@@ -30,6 +30,22 @@ def evaluate(given: Any, sizes: Sizes) -> Any:
     return int(given) if given.is_Integer else float(given) if given.is_number else bool(given)
 
 
+class Evaluator:
+    """`evaluate` at the sizes of one call, remembering its answers."""
+
+    def __init__(self, sizes: Sizes) -> None:
+        self._sizes = sizes
+        self._known: dict[sympy.Basic, Any] = dict(sizes)
+
+    def __call__(self, given: Any) -> Any:
+        formula = given.node.expr if isinstance(given, SYMBOLIC) else given
+        if not isinstance(formula, sympy.Basic):
+            return formula
+        if formula not in self._known:
+            self._known[formula] = evaluate(formula, self._sizes)
+        return self._known[formula]
+
+
 def is_formula(node: Node) -> bool:
     """Whether the node is a scalar that follows from the sizes of the graph's inputs."""
     result = example(node)
@@ -58,7 +74,11 @@ def owner(node: Node) -> Node:
 
 
 class Trace:
-    def __init__(self, module: GraphModule, constants: Collection[Node]) -> None:
+    """`weights` names the inputs that are parameters and buffers."""
+
+    def __init__(
+        self, module: GraphModule, weights: Collection[str], *, weights_are_constant: bool
+    ) -> None:
         self.module = module
         self.nodes: list[Node] = list(module.graph.nodes)
         self.inputs = [node for node in self.nodes if node.op == "placeholder"]
@@ -67,7 +87,9 @@ class Trace:
         self.owners = Counter(owner(node) for node in self.outputs if isinstance(node, Node))
         attributes = [node for node in self.nodes if node.op == "get_attr"]
         self.attributes = {n: operator.attrgetter(str(n.target))(module) for n in attributes}
-        self.constants = {*constants, *attributes} - {node.args[0] for node in self.stores}
+        updated = {node.args[0] for node in self.stores}
+        self.weights = {node for node in self.inputs if node.name in weights} - updated
+        self.constants = {*attributes, *(self.weights if weights_are_constant else ())}
         self.expansions: dict[Node, Expansion] = {}
         self.refusals: dict[Node, str] = {}
         for node in self.nodes:
