@@ -1,7 +1,5 @@
 """Runs PyTorch models on OpenCL devices: torch.compile(model, backend="clgen")."""
 
-import torch
-
 from .api import Error
 from .compiling import backend
 from .device import Statistics, statistics
@@ -22,7 +20,3 @@ __all__ = [
     "statistics",
     "to_device",
 ]
-
-# An installed package is known through its entry point. This serves a source tree.
-if "clgen" not in torch.compiler.list_backends():
-    torch._dynamo.register_backend(backend, name="clgen")

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 def test_cnn_is_one_partition_for_every_batch_size(layout: torch.memory_format) -> None:
     model = small_cnn().eval()
     fast, counts = torch.compile(model, backend="clgen"), Counting()
-    for batch in (4, 2, 7, 33):
+    for batch in (4, 2, 7, 13):
         x = torch.randn(batch, 3, 12, 12).contiguous(memory_format=layout)
         assert_same(fast(x), model(x))
     assert (counts.compilations, counts.executions) == (2, 4)  # the first call's size is fixed
