@@ -77,6 +77,7 @@ libcompiler_la_SOURCES += codegen/source.c codegen/source.h
 libcompiler_la_SOURCES += codegen/tasks.c codegen/tasks.h
 libcompiler_la_SOURCES += codegen/contraction/fragments.c codegen/contraction/fragments.h
 libcompiler_la_SOURCES += codegen/contraction/operand.c codegen/contraction/operand.h
+libcompiler_la_SOURCES += codegen/contraction/partials.c codegen/contraction/partials.h
 libcompiler_la_SOURCES += codegen/contraction/ring.c codegen/contraction/ring.h
 libcompiler_la_SOURCES += codegen/attention/attention.c codegen/attention/attention.h
 libcompiler_la_SOURCES += codegen/attention/matrix_units.c

@@ -126,3 +126,7 @@ static inline uint load_acquire(global uint *counter) {
 static inline void increment_release(global uint *counter) {
   asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(counter) : "memory");
 }
+
+static inline void end_task_loop(void) {
+  sync_warp();
+}

@@ -7,15 +7,21 @@ typedef struct {
   int first_task, function, first_operand, first_wait;
 } Step;
 
-#define PLACE(buffer, offset) ((ulong)(offset) << 8 | (buffer))
+/* An earlier step, and how many tiles it has. */
+typedef struct {
+  uint step, tiles;
+} Wait;
 
-static inline global uchar *located(global uchar *const *buffers, ulong place) {
-  return buffers[place & 255] + (place >> 8);
-}
+typedef struct {
+  global uint *counters;
+  constant Wait *waits;
+  int wait_count;
+  int next; /* the group's next task, which its first work-item alone knows */
+} Task;
 
 /* Each counter has 128 bytes to itself: tasks drawn, groups gone, then each step's tiles done. */
-static inline global uint *task_counter(global uint *counters, int number) {
-  return counters + 32 * number;
+static inline global uint *task_counter(const Task *task, int number) {
+  return task->counters + 32 * number;
 }
 
 static inline uint load_acquire(global uint *counter) {
@@ -29,40 +35,43 @@ static inline void increment_release(global uint *counter) {
   atomic_inc(counter);
 }
 
-/* Sets `drawn` to the next task's step and tile once it may start, or the step to -1 at the end. */
-static inline void draw_task(global uint *counters, constant Step *steps, constant ushort *waits,
-                             int task_count, local int *drawn) {
+static inline void draw_first_task(const Task *task, local int *drawn) {
+  if (get_local_id(0) == 0)
+    *drawn = atomic_inc(task->counters);
+  barrier(CLK_LOCAL_MEM_FENCE);
+}
+
+/* Returns once the task may touch its tensors. The next task is drawn now, to arrive meanwhile. */
+static inline void await_inputs(Task *task) {
   if (get_local_id(0) == 0) {
-    const int task = atomic_inc(counters);
-    int step = -1;
-    if (task < task_count) {
-      for (step = 0; task >= steps[step + 1].first_task;)
-        step++;
-      drawn[1] = task - steps[step].first_task;
-      for (int i = steps[step].first_wait; i < steps[step + 1].first_wait; i++) {
-        const uint tiles = steps[waits[i] + 1].first_task - steps[waits[i]].first_task;
-        while (load_acquire(task_counter(counters, 2 + waits[i])) < tiles)
-          ;
-      }
-    }
-    drawn[0] = step;
+    for (int i = 0; i < task->wait_count; i++)
+      while (load_acquire(task_counter(task, 2 + task->waits[i].step)) < task->waits[i].tiles)
+        ;
+    task->next = atomic_inc(task->counters);
   }
   barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
 }
 
-static inline void finish_task(global uint *counters, int step) {
+static inline void finish_task(const Task *task, int step, local int *drawn) {
+  if (get_local_id(0) == 0)
+    *drawn = task->next;
   barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
   if (get_local_id(0) == 0)
-    increment_release(task_counter(counters, 2 + step));
-  barrier(CLK_LOCAL_MEM_FENCE); /* PoCL hangs unless a barrier ends the loop */
+    increment_release(task_counter(task, 2 + step));
+  end_task_loop();
+}
+
+/* PoCL hangs unless a barrier ends the loop's body. */
+static inline void end_task_loop(void) {
+  barrier(CLK_LOCAL_MEM_FENCE);
 }
 
 /* The last group to leave zeroes the counters for the next execution. */
-static inline void leave_tasks(global uint *counters, int step_count) {
+static inline void leave_tasks(const Task *task, int step_count) {
   if (get_local_id(0) == 0) {
     mem_fence(CLK_GLOBAL_MEM_FENCE);
-    if (atomic_inc(task_counter(counters, 1)) == get_num_groups(0) - 1)
+    if (atomic_inc(task_counter(task, 1)) == get_num_groups(0) - 1)
       for (int i = 0; i < step_count + 2; i++)
-        *task_counter(counters, i) = 0;
+        *task_counter(task, i) = 0;
   }
 }

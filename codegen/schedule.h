@@ -25,7 +25,12 @@ typedef struct {
   /* If set, the body also sees `global uchar *state`: this many bytes of BUFFER_STATE. */
   int64_t state_bytes;
   VECTOR(const char *) definitions; /* helper functions that the schedule wrote itself */
+  bool awaits_inputs;               /* see emit_await_inputs */
 } TileFunction;
+
+/* Ends the body's prefetch phase, in which a task may read only constants. A task whose schedule
+ * never calls this waits for its inputs before it starts. */
+void emit_await_inputs(TileFunction *function);
 
 void schedule_pointwise(TileFunction *function);
 void schedule_reduction(TileFunction *function);

@@ -106,6 +106,12 @@ static void add_header(Source *source, const TileFunction *tile) {
   text_add(code, "\n */\n");
 }
 
+void emit_await_inputs(TileFunction *function) {
+  function->awaits_inputs = function->is_task;
+  if (function->is_task)
+    emit_line(function->emitter, "await_inputs(task);");
+}
+
 static const char *parameter_type(Arena *arena, const Parameter *parameter) {
   const char *element = emit_storage_type(parameter->node->type);
   if (parameter->node->kind == NODE_HOST_SCALAR)
@@ -138,6 +144,8 @@ static Strings function_operands(const Source *source, const TileFunction *tile,
          site ? formatted(arena, "(global uint *)(%s)", site->state) : "global uint *faults");
   if (tile->state_bytes)
     PUSH(arena, list, site ? site->own_state : "global uchar *state");
+  if (tile->awaits_inputs)
+    PUSH(arena, list, site ? "&task" : "Task *task");
   if (tile->local_bytes)
     PUSH(arena, list, site ? "(local uchar *)scratch" : "local uchar *scratch");
   PUSH(arena, list, site ? site->tile : "const int tile");
@@ -157,6 +165,7 @@ Callee source_add_function(Source *source, const Kernel *kernel, int task_thread
                             .is_task = task_threads > 0,
                             .threads = task_threads}};
   TileFunction *tile = &callee.tile;
+  emit_name(tile->emitter, "task");
   schedules[kernel->kind](tile);
   if (tile->tiles->max > INT32_MAX)
     arena_abandon(arena, UNSUPPORTED("a kernel needs more than 2^31 work-groups"));

@@ -1,5 +1,7 @@
 #include "codegen/tasks.h"
 
+#include <string.h>
+
 #include "base/numbers.h"
 
 enum {
@@ -20,10 +22,11 @@ typedef struct {
   Entry entry;
   Step *steps;
   int step_count;
-  VECTOR(Place) buffers;
-  VECTOR(const char *) buffer_texts;
-  VECTOR(const char *) scalar_texts;
-  VECTOR(int) scalar_ports;
+  Table arguments; /* from a buffer or a host scalar's port to its text */
+  Table functions; /* from a case's text to the first step that has it */
+  Text rows, waits, operands, cases;
+  int wait_count, operand_count;
+  int64_t task_count;
 } Tasks;
 
 static void note_port(Table *ports, const Node *node) {
@@ -70,7 +73,7 @@ static int add_waits(Tasks *tasks, int number, Text *waits) {
     const Step *other = &tasks->steps[earlier];
     if (step->follows[earlier / 64] >> earlier % 64 & 1 || !conflict(step, other))
       continue;
-    text_add(waits, " %d,", earlier);
+    text_add(waits, " {%d, %" PRId64 "},", earlier, other->callee.tile.tiles->max);
     count++;
     step->follows[earlier / 64] |= UINT64_C(1) << earlier % 64;
     for (int word = 0; word < COUNT_OF(step->follows); word++)
@@ -79,150 +82,127 @@ static int add_waits(Tasks *tasks, int number, Text *waits) {
   return count;
 }
 
-static int buffer_number(Tasks *tasks, Place place) {
+/* The kernel's argument for a whole buffer, or for a host scalar. */
+static const char *argument(Tasks *tasks, Place place, bool is_scalar) {
   static const char *const names[] = {NULL, "tensor", "constants", "intermediates", "state"};
-  Arena *arena = tasks->source->program->arena;
-  place.offset = 0;
-  for (int i = 0; i < tasks->buffers.count; i++)
-    if (tasks->buffers.items[i].buffer == place.buffer &&
-        tasks->buffers.items[i].port == place.port)
-      return i;
+  const Program *program = tasks->source->program;
+  const int key[] = {(int)place.buffer, place.port};
+  const char **text = (const char **)table_at(&tasks->arguments, program->arena, key, sizeof key);
+  if (*text)
+    return *text;
   const char *name = names[place.buffer];
   if (place.buffer == BUFFER_PORT)
-    name = formatted(arena, "%s%" PRIu64, name, tasks->source->program->ports.items[place.port].id);
-  PUSH(arena, tasks->buffer_texts, entry_add_pointer(tasks->source, &tasks->entry, name, place));
-  PUSH(arena, tasks->buffers, place);
-  return tasks->buffers.count - 1;
+    name = formatted(program->arena, "%s%" PRIu64, name, program->ports.items[place.port].id);
+  place.offset = 0;
+  return *text = is_scalar ? entry_add_scalar(tasks->source, &tasks->entry, name, place.port)
+                           : entry_add_pointer(tasks->source, &tasks->entry, name, place);
 }
 
-static int scalar_number(Tasks *tasks, int port) {
-  Arena *arena = tasks->source->program->arena;
-  for (int i = 0; i < tasks->scalar_ports.count; i++)
-    if (tasks->scalar_ports.items[i] == port)
-      return i;
-  const char *name = formatted(arena, "scalar%d", tasks->scalar_ports.count);
-  PUSH(arena, tasks->scalar_texts, entry_add_scalar(tasks->source, &tasks->entry, name, port));
-  PUSH(arena, tasks->scalar_ports, port);
-  return tasks->scalar_ports.count - 1;
+/* Offsets come from a table, so that layers with one function share one call of it. */
+static const char *located(Tasks *tasks, Place place, int first_operand) {
+  text_add(&tasks->operands, " %" PRId64 ",", place.offset);
+  return formatted(tasks->operands.arena, "%s + offsets[%d]", argument(tasks, place, false),
+                   tasks->operand_count++ - first_operand);
 }
 
-static void add_place(Tasks *tasks, Text *operands, Place place) {
-  text_add(operands, " PLACE(%d, %" PRId64 "),", buffer_number(tasks, place), place.offset);
-}
-
-/* Writes the step's row of the operand table, and gives its length. */
-static int add_operands(Tasks *tasks, const Callee *callee, Text *operands) {
-  const Emitter *emitter = callee->tile.emitter;
-  text_add(operands, "   ");
-  FOR_EACH (parameter, emitter->parameters)
-    if (parameter->node->kind == NODE_HOST_SCALAR)
-      text_add(operands, " %d,", scalar_number(tasks, parameter->node->port));
-    else
-      add_place(tasks, operands, parameter->node->place);
-  add_place(tasks, operands, (Place){BUFFER_STATE, 0, callee->state_offset});
-  text_add(operands, "\n");
-  return emitter->parameters.count + 1;
-}
-
-static void add_case(const Tasks *tasks, const Callee *callee, int number, Text *cases) {
-  Arena *arena = cases->arena;
-  const Emitter *emitter = callee->tile.emitter;
-  const int count = emitter->parameters.count;
+static const char *call_text(Tasks *tasks, const Callee *callee) {
+  Arena *arena = tasks->cases.arena;
+  const TileFunction *tile = &callee->tile;
+  const int count = tile->emitter->parameters.count, first_operand = tasks->operand_count;
   const char **parameters = NEW_ARRAY(arena, const char *, count);
-  for (int i = 0; i < count; i++)
-    parameters[i] = emitter->parameters.items[i].node->kind == NODE_HOST_SCALAR
-                        ? formatted(arena, "scalars[operands[%d]]", i)
-                        : formatted(arena, "located(buffers, operands[%d])", i);
-  const CallSite site = {parameters, "buffers[0]",
-                         formatted(arena, "located(buffers, operands[%d])", count), "tile"};
-  text_add(cases, "    case %d:\n", number);
-  const bool may_skip = !index_is_constant(callee->tile.tiles);
-  if (may_skip)
-    text_add(cases, "      if (tile < %s)\n  ", index_text(callee->tile.tiles, NULL));
-  text_add(cases, "      %s;\n      break;\n",
-           source_call(tasks->source, callee, &site, may_skip ? 8 : 6));
-}
+  text_add(&tasks->operands, "\n   ");
+  for (int i = 0; i < count; i++) {
+    const Node *node = tile->emitter->parameters.items[i].node;
+    parameters[i] = node->kind == NODE_HOST_SCALAR ? argument(tasks, node->place, true)
+                                                   : located(tasks, node->place, first_operand);
+  }
+  CallSite site = {parameters, argument(tasks, (Place){.buffer = BUFFER_STATE}, false), NULL,
+                   "tile"};
+  if (tile->state_bytes)
+    site.own_state = located(tasks, (Place){BUFFER_STATE, 0, callee->state_offset}, first_operand);
 
-static const char *joined(Arena *arena, const char *const *items, int count) {
+  /* Tiles are numbered at the bounds, and those past the run-time extents only wait. */
+  const char *wait = "await_inputs(&task);";
+  const bool may_skip = !index_is_constant(tile->tiles);
   Text text = {.arena = arena};
-  for (int i = 0; i < count; i++)
-    text_add(&text, "%s\n      %s", i ? "," : "", items[i]);
+  if (!tile->awaits_inputs)
+    text_add(&text, "      %s\n", wait);
+  if (may_skip)
+    text_add(&text, "      if (tile < (%s))\n  ", index_text(tile->tiles, NULL));
+  text_add(&text, "      %s;\n", source_call(tasks->source, callee, &site, may_skip ? 8 : 6));
+  if (may_skip && tile->awaits_inputs)
+    text_add(&text, "      else\n        %s\n", wait);
   return text_string(&text);
 }
 
-static const char *loop_text(const Tasks *tasks, const char *name, int64_t task_count,
-                             const char *cases) {
-  Arena *arena = tasks->source->program->arena;
+static void add_step(Tasks *tasks, int number) {
+  Step *step = &tasks->steps[number];
+  const int first_operand = tasks->operand_count;
+  const char *call = call_text(tasks, &step->callee);
+  void **first = table_at(&tasks->functions, tasks->cases.arena, call, strlen(call));
+  if (!*first) {
+    *first = step;
+    text_add(&tasks->cases, "    case %d:\n%s      break;\n", number, call);
+  }
+  text_add(&tasks->rows, "    {%" PRId64 ", %d, %d, %d}, /* %s */\n", tasks->task_count,
+           (int)((const Step *)*first - tasks->steps), first_operand, tasks->wait_count,
+           step->callee.name);
+  tasks->wait_count += add_waits(tasks, number, &tasks->waits);
+  tasks->task_count += step->callee.tile.tiles->max;
+}
+
+static const char *loop_text(Tasks *tasks, const char *name) {
   const int64_t counters =
       source_reserve_state(tasks->source, (int64_t)(tasks->step_count + 2) * COUNTER_BYTES);
-  Text body = {.arena = arena};
-  text_add(&body, "  local int drawn[2];\n  global uchar *const buffers[] = {%s};\n",
-           joined(arena, tasks->buffer_texts.items, tasks->buffer_texts.count));
-  if (tasks->scalar_texts.count)
-    text_add(&body, "  const ulong scalars[] = {%s};\n",
-             joined(arena, tasks->scalar_texts.items, tasks->scalar_texts.count));
-  text_add(&body,
-           "  global uint *const counters = (global uint *)(buffers[0] + %" PRId64 ");\n"
-           "  for (;;) {\n"
-           "    draw_task(counters, %s_steps, %s_waits, %" PRId64 ", drawn);\n"
-           "    const int step = drawn[0], tile = drawn[1];\n"
-           "    if (step < 0)\n"
-           "      break;\n"
-           "    constant ulong *const operands = %s_operands + %s_steps[step].first_operand;\n"
-           "    switch (%s_steps[step].function) {\n%s    }\n"
-           "    finish_task(counters, step);\n"
-           "  }\n"
-           "  leave_tasks(counters, %d);\n",
-           counters, name, name, task_count, name, name, name, cases, tasks->step_count);
-  return text_string(&body);
+  return formatted(tasks->cases.arena,
+                   "  local int drawn;\n"
+                   "  Task task = {(global uint *)(%s + %" PRId64 ")};\n"
+                   "  draw_first_task(&task, &drawn);\n"
+                   "  for (constant Step *step = %s_steps; drawn < %" PRId64 ";) {\n"
+                   "    const int number = drawn;\n"
+                   "    while (number >= step[1].first_task)\n"
+                   "      step++;\n"
+                   "    const int tile = number - step->first_task;\n"
+                   "    constant ulong *const offsets = %s_offsets + step->first_operand;\n"
+                   "    task.waits = %s_waits + step->first_wait;\n"
+                   "    task.wait_count = step[1].first_wait - step->first_wait;\n"
+                   "    switch (step->function) {\n%s    }\n"
+                   "    finish_task(&task, step - %s_steps, &drawn);\n"
+                   "  }\n"
+                   "  leave_tasks(&task, %d);\n",
+                   argument(tasks, (Place){.buffer = BUFFER_STATE}, false), counters, name,
+                   tasks->task_count, name, name, text_string(&tasks->cases), name,
+                   tasks->step_count);
 }
 
 Launch tasks_add_launch(Source *source, Kernel *const *kernels, int count) {
   Arena *arena = source->program->arena;
   Tasks tasks = {.source = source, .steps = NEW_ARRAY(arena, Step, count), .step_count = count};
+  tasks.rows = tasks.waits = tasks.operands = tasks.cases = (Text){.arena = arena};
   Launch *launch = &tasks.entry.launch;
   launch->threads = (int)min64(TASK_THREADS, source->target->max_threads);
-  buffer_number(&tasks, (Place){.buffer = BUFFER_STATE});
-
-  Text rows = {.arena = arena}, waits = rows, operands = rows, cases = rows;
-  Table first_use = {0};
-  int64_t task_count = 0, local_bytes = 0;
-  int wait_count = 0, operand_count = 0;
+  int64_t local_bytes = 0;
   uint64_t extent_slots = 0;
   for (int i = 0; i < count; i++) {
-    Step *step = &tasks.steps[i];
-    step->callee = source_add_function(source, kernels[i], launch->threads);
-    const TileFunction *tile = &step->callee.tile;
-    const void *key[] = {step->callee.name, index_is_constant(tile->tiles) ? NULL : tile->tiles};
-    void **twin = table_at(&first_use, arena, key, sizeof key);
-    if (!*twin) {
-      *twin = step;
-      add_case(&tasks, &step->callee, i, &cases);
-    }
-    text_add(&rows, "    {%" PRId64 ", %d, %d, %d}, /* %s */\n", task_count,
-             (int)((const Step *)*twin - tasks.steps), operand_count, wait_count,
-             step->callee.name);
-    wait_count += add_waits(&tasks, i, &waits);
-    operand_count += add_operands(&tasks, &step->callee, &operands);
-    task_count += tile->tiles->max;
+    tasks.steps[i].callee = source_add_function(source, kernels[i], launch->threads);
+    add_step(&tasks, i);
+    const TileFunction *tile = &tasks.steps[i].callee.tile;
     local_bytes = max64(local_bytes, tile->local_bytes);
     extent_slots |= tile->emitter->extent_slots | tile->tiles->slots;
   }
-  if (task_count > INT32_MAX / 2)
-    arena_abandon(arena, UNSUPPORTED("one launch cannot hold %" PRId64 " tasks", task_count));
+  if (tasks.task_count > INT32_MAX / 2)
+    arena_abandon(arena, UNSUPPORTED("one launch cannot hold %" PRId64 " tasks", tasks.task_count));
   entry_add_extents(source, &tasks.entry, extent_slots);
 
   const char *name = source_new_name(source, "tasks");
   text_add(&source->code,
            "constant Step %s_steps[] = {\n%s    {%" PRId64 ", 0, 0, %d}};\n"
-           "constant ushort %s_waits[] = {%s 0};\n"
-           "constant ulong %s_operands[] = {\n%s};\n\n",
-           name, text_string(&rows), task_count, wait_count, name, text_string(&waits), name,
-           text_string(&operands));
-  source_add_entry(source, &tasks.entry, name, local_bytes,
-                   loop_text(&tasks, name, task_count, text_string(&cases)));
-  const int64_t per_unit = max64(1, min64(2, source->target->local_bytes / (local_bytes + 2048)));
+           "constant Wait %s_waits[] = {%s {0, 0}};\n"
+           "constant ulong %s_offsets[] = {%s};\n\n",
+           name, text_string(&tasks.rows), tasks.task_count, tasks.wait_count, name,
+           text_string(&tasks.waits), name, text_string(&tasks.operands));
+  source_add_entry(source, &tasks.entry, name, local_bytes, loop_text(&tasks, name));
   launch->groups = index_constant(&source->program->indices,
-                                  min64(task_count, per_unit * source->target->compute_units));
+                                  min64(tasks.task_count, source->target->compute_units));
   return *launch;
 }

@@ -101,6 +101,11 @@ typedef struct {
   bool has_matrix_units;
 } Machine;
 
+/* What one compute unit gets from the cache while `busy` of them read, as fitted to an H100. */
+static inline double cache_bytes_per_cycle(int64_t busy) {
+  return busy <= 64 ? 56 : 3600 / (double)busy;
+}
+
 struct Program {
   Arena *arena;
   IndexPool indices;

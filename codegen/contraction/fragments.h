@@ -14,6 +14,7 @@ enum { WARP = 32, FRAGMENT_ROWS = 16, FRAGMENT_COLUMNS = 8 };
 typedef struct {
   const Product *product;
   int blocks, columns;
+  int depth; /* of each step, if the warp takes only a slice, from `first_depth` on */
 
   /* Set by fragments_plan. */
   const Store *staged;  /* the store that goes through local memory, or NULL */
@@ -25,7 +26,7 @@ typedef struct {
 
   /* Set by the schedule before it emits. */
   ProductTile tile;
-  const Index *lane_id, *first_row, *first_column;
+  const Index *lane_id, *first_row, *first_column, *first_depth;
   int block_stride;
   const char *staging; /* see emit_staging */
   /* Values of which a lane has one for each of its two rows, in an array of that name. */

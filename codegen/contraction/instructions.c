@@ -10,11 +10,14 @@ static int instruction_depth(const Product *product) {
   return INSTRUCTION_BITS / dtype_info(product->operands[0].type)->bits;
 }
 
-static const Index *open_instructions(const Product *product) {
+static const Index *open_instructions(const Fragments *fragments) {
+  const Product *product = fragments->product;
   const Side *depth = &product->depth;
   const int64_t used =
       depth->digit_count == 1 ? min64(depth->tile, axes_max_volume(&depth->axes)) : depth->tile;
-  return emit_unrolled(product->e, "k", ceil_div(used, instruction_depth(product)));
+  return emit_unrolled(
+      product->e, "k",
+      ceil_div(fragments->depth ? fragments->depth : used, instruction_depth(product)));
 }
 
 /* ---- mma.sync ---- */
@@ -37,6 +40,8 @@ static const char *emit_fragment_loads(const Fragments *fragments, int number, c
                                 is_rows ? fragments->first_row : fragments->first_column);
   const Index *depth =
       index_times(index_mad(k, 2, halves[is_rows]), instruction_depth(product) / 2);
+  if (fragments->depth)
+    depth = index_add(depth, fragments->first_depth);
   const Index *address = operand->is_depth_inner
                              ? operand_address(operand, index_add(side, line), depth)
                              : operand_address(operand, side, index_add(depth, line));
@@ -49,7 +54,7 @@ static const char *emit_fragment_loads(const Fragments *fragments, int number, c
 void emit_mma_step(const Fragments *fragments) {
   const Product *product = fragments->product;
   Emitter *e = product->e;
-  const Index *k = open_instructions(product);
+  const Index *k = open_instructions(fragments);
   const char *names[MOST_OPERANDS];
   for (int i = 0; i < product->operand_count; i++)
     names[i] = emit_fragment_loads(fragments, i, k);
@@ -133,7 +138,8 @@ void emit_wgmma_step(const Fragments *fragments, const Index *first_row, const I
   const Product *product = fragments->product;
   Emitter *e = product->e;
   emit_line(e, "wgmma_fence();");
-  const Index *k = open_instructions(product), *depth = index_times(k, instruction_depth(product));
+  const Index *k = open_instructions(fragments),
+              *depth = index_times(k, instruction_depth(product));
   const Index *block = emit_unrolled(e, "block", fragments->blocks);
   for (int p = 0; p < product->product_count; p++) {
     const Operand *rows = &product->operands[product->factors[p][ROWS]];

@@ -145,6 +145,8 @@ void operand_plan(Operand *operand, bool may_use_tma) {
   const bool is_aligned = has_aligned_runs(operand);
   operand->loader = is_copy && is_aligned ? LOAD_ASYNC : LOAD_THROUGH_REGISTERS;
   operand->is_depth_inner |= !is_aligned;
+  /* In a window of few channels, a work-item does best to gather one whole row. */
+  operand->runs_along_depth &= is_aligned || operand->depth->axes.count == 1;
 }
 
 const char *emit_address(Emitter *e, const char *base, const Index *offset) {

@@ -19,7 +19,7 @@ typedef struct {
   const Side *batch, *side, *depth;
 
   /* Set by operand_plan. */
-  bool runs_along_depth; /* in global memory */
+  bool runs_along_depth; /* for neighbouring work-items, in global memory */
   bool is_depth_inner;   /* in local memory */
   Loader loader;
   TensorMap map;

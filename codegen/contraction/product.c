@@ -67,11 +67,15 @@ const char *product_sum_type(const Product *product) {
   return emit_value_type(dtype_is_float(product->operands[0].type) ? CLGEN_F32 : CLGEN_S32);
 }
 
-const char *product_sum_text(const Product *product, int number, const char *i, const char *j) {
+const char *product_sum_cast(const Product *product, int number) {
   const bool is_rounded =
       product->contractions[number]->type != CLGEN_F32 && dtype_is_float(product->operands[0].type);
-  return formatted(product->e->program->arena, "%s%s[%d][%s][%s]", is_rounded ? "(int)" : "",
-                   product->sums, number, i, j);
+  return is_rounded ? "(int)" : "";
+}
+
+const char *product_sum_text(const Product *product, int number, const char *i, const char *j) {
+  return formatted(product->e->program->arena, "%s%s[%d][%s][%s]",
+                   product_sum_cast(product, number), product->sums, number, i, j);
 }
 
 /* Rows and columns follow the first store's memory order. Says whether they had to trade places
@@ -114,7 +118,7 @@ void schedule_contraction(TileFunction *function) {
     product_add(product, *contraction, first, uses_matrix_units ? types : NULL);
   if (!uses_matrix_units)
     schedule_on_scalar_units(product);
-  else if (e->target->matrix_units == MATRIX_WARP || function->is_task)
+  else if (e->target->matrix_units == MATRIX_WARP || function->is_task || suits_warps(product))
     schedule_on_warps(product);
   else
     schedule_on_warp_groups(product);
@@ -169,6 +173,13 @@ void product_plan_loads(Product *product, bool may_use_tma) {
     operand->offset = offset;
     offset += operand_bytes(operand);
   }
+}
+
+bool product_gathers(const Product *product) {
+  bool gathers = false;
+  for (int i = 0; i < product->operand_count; i++)
+    gathers |= product->operands[i].loader == LOAD_THROUGH_REGISTERS;
+  return gathers;
 }
 
 int product_stage_bytes(const Product *product) {

@@ -47,6 +47,8 @@ bool fit_matrix_units(const Emitter *e, DType *types);
 void product_cut(Product *product, int rows, int columns, int depth, bool boxed);
 /* Chooses each operand's loader, and lays the operands side by side in a stage named "stage". */
 void product_plan_loads(Product *product, bool may_use_tma);
+/* Whether an operand has to pass through registers. */
+bool product_gathers(const Product *product);
 int product_stage_bytes(const Product *product);
 const Index *product_tile_count(const Product *product);
 /* Numbers tiles so that those in flight together share operands in the cache. */
@@ -57,10 +59,15 @@ OperandTile operand_tile(const Product *product, int operand, const ProductTile 
                          const Index *step);
 /* "float" or "int": what the sums are held as. */
 const char *product_sum_type(const Product *product);
+/* What turns one product's sum into the type of its contraction; mostly nothing. */
+const char *product_sum_cast(const Product *product, int number);
 /* Element [i][j] of one product's sums, in the type of its contraction. */
 const char *product_sum_text(const Product *product, int number, const char *i, const char *j);
 /* The cost of the epilogue for one element, as expr_cost counts. */
 int epilogue_cost(const Product *product);
+
+/* Whether mma.sync does better than wgmma would. */
+bool suits_warps(Product *product);
 
 void schedule_on_scalar_units(Product *product);
 void schedule_on_warps(Product *product);

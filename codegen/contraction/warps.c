@@ -1,77 +1,131 @@
-/* The sm_80 tier: every warp copies operands into a ring of local stages, several steps ahead, and
- * multiplies its part of the tile with mma.sync. */
+/* mma.sync: every warp copies operands into a ring of local stages, several steps ahead, and
+ * multiplies its part of the tile. This is the sm_80 tier, and on any tier the schedule for tasks,
+ * for operands that have to be gathered, and for products too small to fill the device with large
+ * tiles, whose warps share out the depth instead. */
+#include <math.h>
+
 #include "base/numbers.h"
 #include "codegen/contraction/instructions.h"
+#include "codegen/contraction/partials.h"
 
-enum { MOST_SUMS = 128, MOST_STAGES = 4 };
+enum {
+  MOST_SUMS = 128,
+  LARGE_STAGES = 4,
+  SMALL_STAGES = 8,
+  SMALL_TILE = 64 * 64,
+  MOST_UNROLLED_STEPS = 4
+};
 
 typedef struct {
-  int warps[2]; /* along the rows and the columns */
   int tile[2];
+  int warps[2]; /* along the rows and the columns */
+  int slices;   /* of the depth, each with such warps of its own */
+} WarpShape;
+
+typedef struct {
+  WarpShape shape;
   int stages;
   Fragments fragments;
 } WarpTiling;
 
-static int warp_count(const WarpTiling *tiling) {
-  return tiling->warps[ROWS] * tiling->warps[COLUMNS];
+static int warp_count(const WarpShape *shape) {
+  return shape->warps[ROWS] * shape->warps[COLUMNS] * shape->slices;
 }
 
-static int element_bytes(const Product *product) {
-  return dtype_info(product->operands[0].type)->bits / 8;
+static bool is_small(const WarpShape *shape) {
+  return shape->tile[ROWS] * shape->tile[COLUMNS] <= SMALL_TILE;
 }
 
 static int64_t local_bytes(const Product *product, const WarpTiling *tiling) {
-  return (int64_t)tiling->stages * product_stage_bytes(product) +
-         (int64_t)warp_count(tiling) * fragments_bytes_per_warp(&tiling->fragments);
+  const int64_t ring = (int64_t)tiling->stages * product_stage_bytes(product);
+  if (is_small(&tiling->shape))
+    return max64(ring, partials_bytes(product, tiling->shape.slices));
+  return ring + (int64_t)warp_count(&tiling->shape) * fragments_bytes_per_warp(&tiling->fragments);
+}
+
+/* A small tile takes longer steps, to spread the barrier over more work. */
+static int step_depth(const Product *product, const WarpShape *shape) {
+  const int panel = PANEL_BYTES * 8 / dtype_info(product->operands[0].type)->bits;
+  const int64_t least = max64(panel, shape->slices * panel / 4);
+  const int64_t most = is_small(shape) ? max64(2, shape->slices / 2) * panel : panel;
+  return (int)min64(most, round_up(axes_max_volume(&product->axes.depth), least));
 }
 
 /* Cuts the product, and says whether the tiling fits the registers and local memory. */
 static bool apply(Product *product, WarpTiling *tiling) {
+  const WarpShape *shape = &tiling->shape;
+  const Target *target = product->e->target;
+  const int depth = step_depth(product, shape);
   Fragments *fragments = &tiling->fragments;
   *fragments = (Fragments){.product = product,
-                           .blocks = tiling->tile[ROWS] / tiling->warps[ROWS] / FRAGMENT_ROWS,
-                           .columns = tiling->tile[COLUMNS] / tiling->warps[COLUMNS]};
+                           .blocks = shape->tile[ROWS] / shape->warps[ROWS] / FRAGMENT_ROWS,
+                           .columns = shape->tile[COLUMNS] / shape->warps[COLUMNS]};
   if (product->product_count * fragments->blocks * fragments->columns / 2 > MOST_SUMS)
     return false;
-  product_cut(product, tiling->tile[ROWS], tiling->tile[COLUMNS],
-              PANEL_BYTES / element_bytes(product), false);
+  product_cut(product, shape->tile[ROWS], shape->tile[COLUMNS], depth, false);
   product_plan_loads(product, false);
-  fragments_plan(fragments, false);
-  const int64_t room = product->e->target->local_bytes - 1024;
-  tiling->stages = (int)min64(MOST_STAGES, side_tile_count(&product->depth)->max + 1);
-  /* Two groups on one unit hide each other's barriers better than a fourth stage would. */
-  if (tiling->stages == MOST_STAGES && 2 * local_bytes(product, tiling) > room)
+  if (!is_small(shape))
+    fragments_plan(fragments, false);
+  fragments->depth = shape->slices > 1 ? depth / shape->slices : 0;
+
+  /* Where there are groups to spare, two on a unit hide more than further stages would. */
+  const int64_t room = target->local_bytes - 2048;
+  const bool is_alone =
+      product->function->is_task || product_tile_count(product)->max <= target->compute_units;
+  tiling->stages = (int)min64(is_small(shape) ? SMALL_STAGES : LARGE_STAGES,
+                              side_tile_count(&product->depth)->max + 1);
+  if (product_gathers(product) && !is_small(shape))
+    tiling->stages = 2;
+  while (tiling->stages > 3 && !is_alone && 2 * local_bytes(product, tiling) > room)
     tiling->stages--;
   while (tiling->stages > 2 && local_bytes(product, tiling) > room)
     tiling->stages--;
   return local_bytes(product, tiling) <= room;
 }
 
-/* Cycles on the busiest compute unit. */
+/* Cycles on the busiest compute unit, fitted to an H100. */
 static double estimated_time(const Product *product, const WarpTiling *tiling) {
-  const double area = (double)product->product_count * tiling->tile[ROWS] * tiling->tile[COLUMNS];
-  const double stage = product_stage_bytes(product);
-  const double fragment_bytes = PANEL_BYTES * (double)(tiling->tile[ROWS] * tiling->warps[COLUMNS] +
-                                                       tiling->tile[COLUMNS] * tiling->warps[ROWS]);
-  const double step = area / 24 + (fragment_bytes + stage) / 384 + stage / 128;
-  const double steps = (double)side_tile_count(&product->depth)->max;
-  const int64_t waves =
-      ceil_div(product_tile_count(product)->max, product->e->target->compute_units);
-  return (double)waves * (steps * step + area * (4 + epilogue_cost(product)) / 128) + steps * 150;
+  const WarpShape *shape = &tiling->shape;
+  const int64_t tiles = product_tile_count(product)->max, units = product->e->target->compute_units;
+  const double area = (double)product->product_count * shape->tile[ROWS] * shape->tile[COLUMNS];
+  const double panels = product->depth.tile * dtype_info(product->operands[0].type)->bits / 1024.0;
+  const double fragment_bytes =
+      panels * PANEL_BYTES *
+      (shape->tile[ROWS] * shape->warps[COLUMNS] + shape->tile[COLUMNS] * shape->warps[ROWS]);
+  double loads = 0, issue = 0;
+  for (int i = 0; i < product->operand_count; i++) {
+    const Operand *operand = &product->operands[i];
+    const double used =
+        fmin(1, (double)axes_max_volume(&operand->side->axes) / operand->side->tile);
+    loads += used * operand_bytes(operand) / cache_bytes_per_cycle(min64(tiles, units));
+    /* A work-item that keeps to its own rows knows each gathered element's offset in advance. */
+    const bool is_static = operand->side->tile >= warp_count(shape) * WARP;
+    issue += operand_bytes(operand) / (operand->loader == LOAD_ASYNC ? 256.0 : is_static ? 24 : 8);
+  }
+  const double step = fmax(loads, panels * area / 24 + fragment_bytes / 384 + issue) + 100;
+  const double epilogue = area * (4 + epilogue_cost(product)) / 128 + 600;
+  return (double)ceil_div(tiles, units) *
+         ((double)side_tile_count(&product->depth)->max * step + epilogue);
 }
 
 static WarpTiling choose_tiling(Product *product) {
-  static const int shapes[][4] = {
-      {2, 4, 128, 256}, {4, 2, 256, 128}, {2, 2, 128, 128}, {2, 4, 128, 128}, {4, 1, 256, 64},
-      {4, 2, 128, 64},  {2, 4, 64, 128},  {2, 2, 64, 64},   {4, 2, 64, 64},   {8, 1, 128, 32},
-      {4, 2, 64, 32},   {2, 4, 32, 64},   {8, 1, 128, 16},  {1, 8, 16, 128},  {1, 4, 16, 64}};
+  static const WarpShape shapes[] = {
+      {{128, 256}, {2, 4}, 1}, {{256, 128}, {4, 2}, 1}, {{128, 128}, {2, 2}, 1},
+      {{128, 128}, {2, 4}, 1}, {{128, 64}, {4, 1}, 1},  {{64, 128}, {1, 4}, 1},
+      {{128, 64}, {4, 2}, 1},  {{64, 128}, {2, 4}, 1},  {{128, 32}, {4, 1}, 1},
+      {{128, 32}, {8, 1}, 1},  {{32, 128}, {1, 8}, 1},  {{256, 16}, {8, 1}, 1},
+      {{128, 16}, {8, 1}, 1},  {{64, 64}, {4, 2}, 1},   {{64, 32}, {4, 2}, 1},
+      {{32, 64}, {2, 4}, 1},   {{64, 64}, {2, 2}, 2},   {{64, 48}, {2, 1}, 4},
+      {{64, 32}, {2, 1}, 4},   {{32, 64}, {1, 2}, 4},   {{16, 128}, {1, 2}, 4},
+      {{32, 32}, {2, 2}, 2},   {{32, 32}, {1, 1}, 8},   {{64, 16}, {2, 1}, 4},
+      {{16, 64}, {1, 2}, 4},   {{32, 16}, {1, 1}, 8},   {{16, 32}, {1, 1}, 8},
+      {{16, 16}, {1, 1}, 8}};
   const TileFunction *function = product->function;
   WarpTiling best = {0};
   double least = 0;
   for (int i = 0; i < COUNT_OF(shapes); i++) {
-    WarpTiling trial = {.warps = {shapes[i][0], shapes[i][1]},
-                        .tile = {shapes[i][2], shapes[i][3]}};
-    if ((function->is_task && warp_count(&trial) * WARP != function->threads) ||
+    WarpTiling trial = {.shape = shapes[i]};
+    if ((function->is_task && warp_count(&shapes[i]) * WARP != function->threads) ||
         !apply(product, &trial))
       continue;
     const double time = estimated_time(product, &trial);
@@ -84,62 +138,149 @@ static WarpTiling choose_tiling(Product *product) {
   return best;
 }
 
-static void emit_ring(const Product *product, const WarpTiling *tiling, const Index *thread) {
-  Emitter *e = product->e;
-  const int ahead = tiling->stages - 1, stage_bytes = product_stage_bytes(product);
-  const Index *steps = side_tile_count(&product->depth);
-  const Index *round = emit_loop(e, "beat", index_plus(steps, ahead), LOOP_ROLLED);
-  emit_line(e, "WAIT_FOR_COPIES(%d);", ahead - 1);
-  emit_line(e, "barrier(CLK_LOCAL_MEM_FENCE);");
-  emit_if(e, index_less(round, steps));
-  const Index *step = emit_variable(e, "step", steps->max, round->name);
-  emit_line(
-      e, "const uint stage = %s;",
-      emit_address(e, "stages", index_times(index_modulo(round, tiling->stages), stage_bytes)));
+bool suits_warps(Product *product) {
+  const ProductAxes *axes = &product->axes;
+  const int64_t rows = axes_max_volume(&axes->sides[ROWS]);
+  const int64_t columns = axes_max_volume(&axes->sides[COLUMNS]);
+  const int64_t tiles =
+      axes_max_volume(&axes->batch) * ceil_div(rows, WGMMA_ROWS) * ceil_div(columns, WGMMA_ROWS);
+  if (rows <= WGMMA_ROWS / 2 || 2 * tiles <= product->e->target->compute_units)
+    return true;
+  /* A lone producer cannot gather as fast as wgmma multiplies. */
+  const int depth = PANEL_BYTES * 8 / dtype_info(product->operands[0].type)->bits;
+  product_cut(product, 2 * WGMMA_ROWS, 2 * WGMMA_ROWS, depth, false);
+  product_plan_loads(product, true);
+  return product_gathers(product);
+}
+
+static void emit_stage(const Product *product, const WarpTiling *tiling, const Index *step) {
+  const Index *offset =
+      index_times(index_modulo(step, tiling->stages), product_stage_bytes(product));
+  emit_line(product->e, "const uint stage = %s;", emit_address(product->e, "stages", offset));
+}
+
+static bool is_early(const Product *product, int operand) {
+  return product->function->is_task && reads_only_constants(product->operands[operand].value);
+}
+
+static void emit_copies(const Product *product, const WarpTiling *tiling, const Index *thread,
+                        const Index *step, bool early) {
   for (int i = 0; i < product->operand_count; i++) {
     const OperandTile tile = operand_tile(product, i, &tiling->fragments.tile, step);
-    emit_operand_copy(e, &product->operands[i], &tile, thread, product->function->threads);
+    if (is_early(product, i) == early)
+      emit_operand_copy(product->e, &product->operands[i], &tile, thread,
+                        product->function->threads);
+  }
+}
+
+/* A task fills its ring with weights while its other inputs are still being computed. */
+static void emit_early_copies(const Product *product, const WarpTiling *tiling,
+                              const Index *thread) {
+  Emitter *e = product->e;
+  const Index *steps = side_tile_count(&product->depth);
+  const Index *count = index_min(steps, index_constant(steps->pool, tiling->stages - 1));
+  emit_open(e, "/* The first weights */");
+  const Index *step = emit_loop(e, "step", count, LOOP_ROLLED);
+  emit_stage(product, tiling, step);
+  emit_copies(product, tiling, thread, step, true);
+  emit_close(e);
+  emit_close(e);
+}
+
+static void emit_ring(const Product *product, const WarpTiling *tiling, const Index *thread) {
+  Emitter *e = product->e;
+  const int ahead = tiling->stages - 1;
+  const Index *steps = side_tile_count(&product->depth);
+  /* Unrolled, a gather's offsets and masks along the depth become constants. */
+  const bool unrolls =
+      product_gathers(product) && index_is_constant(steps) && steps->max <= MOST_UNROLLED_STEPS;
+  const Index *beat =
+      emit_loop(e, "beat", index_plus(steps, ahead), unrolls ? LOOP_UNROLLED : LOOP_ROLLED);
+  const Index *is_primed = index_not(index_below(beat, ahead));
+  emit_if(e, is_primed);
+  emit_line(e, "WAIT_FOR_COPIES(%d);", ahead - 1);
+  emit_line(e, "barrier(CLK_LOCAL_MEM_FENCE);");
+  emit_close(e);
+  emit_if(e, index_less(beat, steps));
+  const Index *step = emit_variable(e, "step", steps->max, beat->name);
+  emit_stage(product, tiling, step);
+  emit_copies(product, tiling, thread, step, false);
+  if (product->function->is_task && steps->max > ahead) {
+    emit_if(e, is_primed);
+    emit_copies(product, tiling, thread, step, true);
+    emit_close(e);
   }
   emit_close(e);
   emit_line(e, "commit_copies();");
-  emit_if(e, index_not(index_below(round, ahead)));
-  emit_line(
-      e, "const uint stage = %s;",
-      emit_address(e, "stages",
-                   index_times(index_modulo(index_plus(round, 1), tiling->stages), stage_bytes)));
+  emit_if(e, is_primed);
+  emit_stage(product, tiling, index_plus(beat, 1));
   emit_mma_step(&tiling->fragments);
   emit_close(e);
   emit_close(e);
+}
+
+static const Index *place_warps(WarpTiling *tiling, const Index *thread) {
+  const WarpShape *shape = &tiling->shape;
+  Fragments *fragments = &tiling->fragments;
+  const Index *counts[] = {index_constant(thread->pool, shape->slices),
+                           index_constant(thread->pool, shape->warps[ROWS]),
+                           index_constant(thread->pool, shape->warps[COLUMNS])};
+  const Index *places[COUNT_OF(counts)];
+  index_unflatten(index_over(thread, WARP), COUNT_OF(counts), counts, places);
+  fragments->lane_id = index_modulo(thread, WARP);
+  fragments->block_stride = FRAGMENT_ROWS;
+  fragments->first_depth = index_times(places[0], fragments->depth);
+  fragments->first_row = index_times(places[1], (int64_t)fragments->blocks * FRAGMENT_ROWS);
+  fragments->first_column = index_times(places[2], fragments->columns);
+  return places[0];
 }
 
 void schedule_on_warps(Product *product) {
   Emitter *e = product->e;
   TileFunction *function = product->function;
   WarpTiling tiling = choose_tiling(product);
+  const WarpShape *shape = &tiling.shape;
   Fragments *fragments = &tiling.fragments;
-  function->threads = warp_count(&tiling) * WARP;
+  function->threads = warp_count(shape) * WARP;
   function->tiles = product_tile_count(product);
   function->local_bytes = local_bytes(product, &tiling);
   function->summary = formatted(
       e->program->arena,
-      "mma.sync in %s on %dx%d tiles, with %dx%d warps and %d stages: of the tiles that fit, this "
-      "one leaves the busiest of %d compute units the least work.",
-      product->instruction_types, tiling.tile[ROWS], tiling.tile[COLUMNS], tiling.warps[ROWS],
-      tiling.warps[COLUMNS], tiling.stages, e->target->compute_units);
+      "mma.sync in %s on %dx%d tiles, with %dx%d warps on each of %d slice(s) of the depth, and %d "
+      "stages: of the tiles that fit, this one leaves the busiest of %d compute units the least "
+      "work.",
+      product->instruction_types, shape->tile[ROWS], shape->tile[COLUMNS], shape->warps[ROWS],
+      shape->warps[COLUMNS], shape->slices, tiling.stages, e->target->compute_units);
 
   const Index *thread = emit_variable(e, "thread", function->threads, "get_local_id(0)");
-  const Index *warp = index_over(thread, WARP);
   fragments->tile = emit_product_tile(product, emit_declared(e, "tile", function->tiles->max));
-  fragments->lane_id = index_modulo(thread, WARP);
-  fragments->block_stride = FRAGMENT_ROWS;
-  fragments->first_row =
-      index_times(index_over(warp, tiling.warps[COLUMNS]), tiling.tile[ROWS] / tiling.warps[ROWS]);
-  fragments->first_column =
-      index_times(index_modulo(warp, tiling.warps[COLUMNS]), fragments->columns);
+  Partials partials = {.fragments = fragments,
+                       .slices = shape->slices,
+                       .slice = place_warps(&tiling, thread),
+                       .thread = thread};
   emit_stages(e, false);
-  emit_staging(fragments, warp, (int64_t)tiling.stages * product_stage_bytes(product));
+  if (function->is_task)
+    emit_early_copies(product, &tiling, thread);
   emit_sums(fragments, true);
-  emit_residual_fetch(fragments);
+  if (is_small(shape)) {
+    emit_partials_start(&partials);
+    emit_partials_fetch(&partials, true);
+  }
+  emit_await_inputs(function);
+  if (!is_small(shape)) {
+    emit_staging(fragments, index_over(thread, WARP),
+                 (int64_t)tiling.stages * product_stage_bytes(product));
+    emit_residual_fetch(fragments);
+    emit_ring(product, &tiling, thread);
+    emit_fragment_stores(fragments);
+    return;
+  }
+  emit_partials_fetch(&partials, false);
   emit_ring(product, &tiling, thread);
-  emit_fragment_stores(fragments);
+  emit_line(e, "barrier(CLK_LOCAL_MEM_FENCE);");
+  emit_partials_share(&partials);
+  emit_line(e, "barrier(CLK_LOCAL_MEM_FENCE);");
+  open_partials_sums(&partials);
+  emit_point_stores(&partials.point, &product->stores, NULL);
+  emit_close(e);
 }
