@@ -83,6 +83,7 @@ libcompiler_la_SOURCES += codegen/attention/attention.c codegen/attention/attent
 libcompiler_la_SOURCES += codegen/attention/matrix_units.c
 libcompiler_la_SOURCES += codegen/attention/scalar_units.c
 libcompiler_la_SOURCES += codegen/attention/softmax.c
+libcompiler_la_SOURCES += codegen/attention/pipeline.c codegen/attention/pipeline.h
 libcompiler_la_SOURCES += codegen/contraction/instructions.c codegen/contraction/instructions.h
 libcompiler_la_SOURCES += codegen/contraction/point.c codegen/contraction/point.h
 libcompiler_la_SOURCES += codegen/contraction/product.c codegen/contraction/product.h

@@ -71,6 +71,18 @@ static void list_in_place_pairs(Program *program, Plan *plan) {
   }
 }
 
+/* How many kernels in a row should be tasks. A CPU's launches are no dearer than its waits. */
+static int task_run(const Target *target, clgen_launch_mode mode, Kernel *const *kernels,
+                    int count) {
+  if (mode == CLGEN_LAUNCH_TASKS)
+    return count;
+  int run = 0;
+  if (mode == CLGEN_LAUNCH_AUTO && target->runs_tasks && target->matrix_units != MATRIX_NONE)
+    while (run < count && run < MOST_STEPS && tasks_suit(kernels[run], target))
+      run++;
+  return run;
+}
+
 static void add_launches(Source *source, clgen_launch_mode mode) {
   Program *program = source->program;
   Plan *plan = source->plan;
@@ -83,7 +95,8 @@ static void add_launches(Source *source, clgen_launch_mode mode) {
   plan->kernel_count = executed.count;
   for (int k = 0, count; k < executed.count; k += count) {
     Kernel *const *next = executed.items + k;
-    count = mode == CLGEN_LAUNCH_TASKS ? tasks_fitting(next, executed.count - k) : 1;
+    count = tasks_fitting(next, task_run(source->target, mode, next, executed.count - k));
+    count += !count;
     PUSH(program->arena, plan->execution,
          count > 1 ? tasks_add_launch(source, next, count) : source_add_kernel(source, *next));
   }

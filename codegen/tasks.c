@@ -1,11 +1,12 @@
 #include "codegen/tasks.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/numbers.h"
 
 enum {
-  MOST_STEPS = 512,
+
   MOST_PORTS = 48,
   TASK_THREADS = 256,
   COUNTER_BYTES = 128 /* as in tasks.cl */
@@ -28,6 +29,38 @@ typedef struct {
   int wait_count, operand_count;
   int64_t task_count;
 } Tasks;
+
+/* A task has one small group on each compute unit, and no wgmma. Rates are those of an H100's
+ * compute units, in a microsecond. */
+bool tasks_suit(const Kernel *kernel, const Target *target) {
+  static const struct {
+    double constant_bytes, other_bytes, matrix_products, scalar_products;
+  } alone = {21e3, 25e3, 2.3e6, 150e3}, as_task = {20e3, 11e3, 0.8e6, 110e3};
+  const double launch = 3;
+  double loss = 0;
+  const ExprList reads = kernel_collect(kernel, EXPR_READ);
+  FOR_EACH (read, reads) {
+    const Node *node = (*read)->node;
+    /* A gather touches little of its table. */
+    const double bytes = read_offset(*read)->has_data ? 0 : (double)node_bytes(node);
+    loss += node->is_constant ? bytes / as_task.constant_bytes - bytes / alone.constant_bytes
+                              : bytes / as_task.other_bytes - bytes / alone.other_bytes;
+  }
+  const double points = (double)shape_max_volume(&kernel->domain);
+  FOR_EACH (store, kernel->stores) {
+    const double bytes = fmin((double)node_bytes(store->node), points * sizeof(float));
+    loss += bytes / as_task.other_bytes - bytes / alone.other_bytes;
+  }
+  const ExprList contractions = kernel_collect(kernel, EXPR_CONTRACT);
+  FOR_EACH (contraction, contractions) {
+    const Shape depth = expr_bound_shape(contractions.items[contractions.count - 1]);
+    const double products = points * (double)shape_max_volume(&depth);
+    loss += (*contraction)->operand_types[0] == CLGEN_F32
+                ? products / as_task.scalar_products - products / alone.scalar_products
+                : products / as_task.matrix_products - products / alone.matrix_products;
+  }
+  return loss / target->compute_units < launch;
+}
 
 static void note_port(Table *ports, const Node *node) {
   if (node->place.buffer == BUFFER_PORT)

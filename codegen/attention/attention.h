@@ -57,6 +57,9 @@ void emit_statistics(const Attention *attention, const Holding *holding);
 void emit_softmax_step(const Attention *attention, const Holding *holding, const Sweep *sweep,
                        const ProductTile *tile);
 void emit_sweep_end(const Attention *attention, const Holding *holding, const Sweep *sweep);
+/* Brings work-items that swept different keys to one maximum and one total. Their outputs can
+ * then simply be added. */
+void emit_sweep_merge(const Attention *attention, const Holding *holding);
 void hold_statistics(const Attention *attention, TilePoint *point, const Index *row);
 /* One work-item of those that share a row `is_owner`. */
 void emit_row_stores(const Attention *attention, const Holding *holding, const ProductTile *tile,

@@ -1,30 +1,9 @@
-/* Attention on matrix units. Each warp owns 16 rows, and its weights go from one product's result
- * registers to the next one's operand registers.
- *
- * Beat t multiplies the keys of tile t and the values of tile t - 1, which share a stage of a ring,
- * and then takes the softmax of tile t. Where TMA fills the ring, two warp groups take turns, so
- * that one's softmax overlaps the other's products. Otherwise all copy, and keep in step. */
+/* Chooses the pipeline's tiles, and writes what comes before and after its sweeps. */
 #include "base/numbers.h"
-#include "codegen/attention/attention.h"
-#include "codegen/contraction/instructions.h"
+#include "codegen/attention/pipeline.h"
+#include "codegen/contraction/partials.h"
 
-enum { STAGES = 2, MOST_SUMS = 176 };
-
-typedef struct {
-  Attention *attention;
-  Emitter *e;
-  bool uses_wgmma, uses_tma;
-  int warps, keys;
-  Fragments scores[MOST_SCORES], output;
-  int rows_bytes, stage_bytes;
-  const Index *thread, *team;
-  Holding holding;
-  KeyRange range;
-} Pipeline;
-
-static Operand *values_of(const Attention *attention) {
-  return &attention->output->operands[COLUMNS];
-}
+enum { MOST_SUMS = 176, MOST_WARPS = 8 };
 
 /* Local memory holds the rows' operands, the ring, the epilogue's panels and the barriers. */
 static int64_t staging_offset(const Pipeline *pipeline) {
@@ -36,7 +15,16 @@ static int64_t barriers_offset(const Pipeline *pipeline) {
          (int64_t)pipeline->warps * fragments_bytes_per_warp(&pipeline->output);
 }
 
+/* Sliced warps exchange their rows' statistics here, once the sweep is over. */
+static int64_t exchange_offset(const Pipeline *pipeline) {
+  return partials_bytes(pipeline->attention->output, pipeline->warps);
+}
+
 static int64_t local_bytes(const Pipeline *pipeline) {
+  if (pipeline->is_sliced)
+    return max64(staging_offset(pipeline), exchange_offset(pipeline) + (int64_t)pipeline->warps *
+                                                                           FRAGMENT_ROWS *
+                                                                           (int64_t)sizeof(float));
   return barriers_offset(pipeline) +
          (pipeline->uses_wgmma ? 2 * STAGES * BARRIER_BYTES + SWIZZLE_BYTES : 0);
 }
@@ -73,17 +61,41 @@ static bool apply(Pipeline *pipeline) {
     pipeline->scores[i] =
         (Fragments){.product = attention->scores[i], .blocks = 1, .columns = pipeline->keys};
   }
-  attention_cut(attention, pipeline->warps * FRAGMENT_ROWS, pipeline->keys, columns, depths,
-                pipeline->keys);
+  const int slices = pipeline->is_sliced ? pipeline->warps : 1, keys = slices * pipeline->keys;
+  attention_cut(attention, pipeline->warps / slices * FRAGMENT_ROWS, keys, columns, depths, keys);
   attention->output->operands[ROWS].registers = "packed_weights";
   pipeline->uses_tma = pipeline->uses_wgmma && plan_operands(pipeline, true);
   if (!pipeline->uses_tma)
     plan_operands(pipeline, false);
   pipeline->output = (Fragments){.product = attention->output, .blocks = 1, .columns = columns};
-  fragments_plan(&pipeline->output, false);
+  if (pipeline->is_sliced)
+    pipeline->output.depth = pipeline->keys;
+  else
+    fragments_plan(&pipeline->output, false);
   const int sums = columns / 2 + attention->score_count * pipeline->keys / 2 + pipeline->keys / 4;
   return sums <= MOST_SUMS + (pipeline->keys <= 64) * 16 &&
-         local_bytes(pipeline) <= pipeline->e->target->local_bytes - 1024;
+         local_bytes(pipeline) <= pipeline->e->target->local_bytes - 2048;
+}
+
+static bool choose_slices(Pipeline *pipeline) {
+  const Attention *attention = pipeline->attention;
+  const ProductAxes *axes = &attention->output->axes;
+  const int64_t rows = axes_max_volume(&axes->sides[ROWS]), keys = axes_max_volume(&axes->depth);
+  const int64_t tiles = axes_max_volume(&axes->batch) * ceil_div(rows, FRAGMENT_ROWS);
+  if (attention->sweep_count > 1 || keys <= 2 * (int64_t)FRAGMENT_ROWS ||
+      (rows > FRAGMENT_ROWS && tiles > 2 * (int64_t)pipeline->e->target->compute_units))
+    return false;
+  Pipeline sliced = *pipeline;
+  sliced.is_sliced = true;
+  sliced.uses_wgmma = false;
+  sliced.warps = MOST_WARPS;
+  for (sliced.keys = keys > (int64_t)MOST_WARPS * FRAGMENT_ROWS ? 32 : 16;
+       sliced.keys >= FRAGMENT_ROWS; sliced.keys /= 2)
+    if (apply(&sliced)) {
+      *pipeline = sliced;
+      return true;
+    }
+  return false;
 }
 
 static bool choose_tiles(Pipeline *pipeline) {
@@ -97,7 +109,7 @@ static bool choose_tiles(Pipeline *pipeline) {
   const int most_keys =
       (int)min64(pipeline->uses_wgmma ? 128 : 64,
                  max64(FRAGMENT_ROWS, ceil_power_of_two(axes_max_volume(&axes->depth))));
-  const int most_warps = function->is_task ? function->threads / WARP : is_small ? 4 : 8;
+  const int most_warps = function->is_task ? function->threads / WARP : is_small ? 4 : MOST_WARPS;
   for (pipeline->warps = most_warps; pipeline->warps >= (function->is_task ? most_warps : 4);
        pipeline->warps /= 2)
     for (pipeline->keys = most_keys; pipeline->keys >= min64(most_keys, 32); pipeline->keys /= 2)
@@ -116,167 +128,74 @@ static void combine_in_quads(const void *context, const Expr *reduction, const c
   emit_close(e);
 }
 
-static bool takes_turns(const Pipeline *pipeline) {
-  return pipeline->uses_tma && pipeline->warps * WARP > WARP_GROUP;
+static const char *exchanged(const Pipeline *pipeline, const Index *warp, const Index *row) {
+  return formatted(pipeline->e->program->arena, "exchange[%s]",
+                   emit_index(pipeline->e, index_mad(warp, FRAGMENT_ROWS, row)));
 }
 
-/* With TMA the ring goes on from tile to tile, `beats` being those that it has been through. */
-static void emit_stage(const Pipeline *pipeline, const Index *beat) {
+static const Index *open_own_rows(const Pipeline *pipeline, const char *array, const char **value) {
+  const Index *number = emit_unrolled(pipeline->e, "row", 2);
+  *value = formatted(pipeline->e->program->arena, "%s[%s]", array, emit_index(pipeline->e, number));
+  return index_mad(number, pipeline->holding.row_stride, pipeline->holding.first_row);
+}
+
+/* Writes the warp's two values for each lane to line `line` of the exchange. */
+static void emit_offer(const Pipeline *pipeline, const char *array, const Index *line,
+                       const Index *is_writer) {
   Emitter *e = pipeline->e;
-  emit_line(e, "const uint place = %s;", emit_address(e, "beats", beat));
-  emit_line(e, "const uint slot = place %% %d, stage = stages + %d + slot * %d;", STAGES,
-            pipeline->rows_bytes, pipeline->stage_bytes);
+  const char *value;
+  emit_if(e, index_and(is_writer, index_below(index_modulo(pipeline->thread, 4), 1)));
+  const Index *row = open_own_rows(pipeline, array, &value);
+  emit_line(e, "%s = %s;", exchanged(pipeline, line, row), value);
+  emit_close(e);
+  emit_close(e);
 }
 
-static void emit_load(const Pipeline *pipeline, const Operand *operand, const Index *side,
-                      const Index *depth) {
-  const OperandTile tile = {pipeline->output.tile.batch, side, depth};
-  if (!pipeline->uses_tma) {
-    emit_operand_copy(pipeline->e, operand, &tile, pipeline->thread, pipeline->warps * WARP);
-    return;
-  }
-  emit_line(pipeline->e, "barrier_expect_more(full + 8 * slot, %d);", operand_bytes(operand));
-  emit_operand_boxes(pipeline->e, operand, &tile, "full + 8 * slot");
+static void combine_across_warps(const void *context, const Expr *reduction, const char *array) {
+  const Pipeline *pipeline = context;
+  Emitter *e = pipeline->e;
+  emit_offer(pipeline, array, pipeline->warp, index_constant(&e->program->indices, 1));
+  emit_line(e, "barrier(CLK_LOCAL_MEM_FENCE);");
+  const char *value;
+  const Index *row = open_own_rows(pipeline, array, &value);
+  emit_line(e, "%s = %s;", value, emit_value(e, expr_identity(reduction)));
+  emit_accumulate(e, reduction, value,
+                  exchanged(pipeline, emit_unrolled(e, "other", pipeline->warps), row));
+  emit_close(e);
+  emit_close(e);
+  emit_line(e, "barrier(CLK_LOCAL_MEM_FENCE);");
 }
 
-static const Index *emit_key_tile(const Pipeline *pipeline, const Index *step) {
-  return emit_tile_number(pipeline->e, "key_tile",
-                          side_tile_count(&pipeline->attention->output->depth),
-                          index_add(pipeline->range.first, step));
-}
-
-static void emit_fill(const Pipeline *pipeline, const Sweep *sweep, const Index *beat) {
+static void emit_sliced_stores(const Pipeline *pipeline) {
   const Attention *attention = pipeline->attention;
   Emitter *e = pipeline->e;
-  const Index *zero = index_constant(beat->pool, 0), *count = pipeline->range.count;
-  const Index *is_due = index_less(beat, index_plus(count, 1));
-  /* The later warp group fills, since the other has left the stage by then. */
-  if (pipeline->uses_tma)
-    is_due = index_and(
-        is_due, index_equal(pipeline->thread,
-                            index_constant(beat->pool, takes_turns(pipeline) ? WARP_GROUP : 0)));
-  emit_if(e, is_due);
-  emit_stage(pipeline, beat);
-  if (pipeline->uses_tma)
-    emit_line(e, "barrier_wait(empty + 8 * slot, ~place / %d & 1);", STAGES);
-  if (sweep == attention->sweeps && beat->min == 0) {
-    emit_if(e, index_below(beat, 1));
-    for (int i = 0; i < attention->score_count; i++)
-      emit_load(pipeline, &attention->scores[i]->operands[ROWS], pipeline->output.tile.sides[ROWS],
-                zero);
-    emit_close(e);
-  }
-  emit_if(e, index_less(beat, count));
-  const Index *key_tile = emit_key_tile(pipeline, beat);
-  for (int i = 0; i < attention->score_count; i++)
-    emit_load(pipeline, &attention->scores[i]->operands[COLUMNS], key_tile, zero);
-  emit_close(e);
-  if (sweep->adds_output) {
-    emit_if(e, index_not(index_below(beat, 1)));
-    emit_load(pipeline, values_of(attention), zero, emit_key_tile(pipeline, index_plus(beat, -1)));
-    emit_close(e);
-  }
-  if (pipeline->uses_tma)
-    emit_line(e, "barrier_arrive(full + 8 * slot);");
-  emit_close(e);
-}
+  emit_line(e, "local float *const %s = (local float *)(scratch + %" PRId64 ");",
+            emit_name(e, "exchange"), exchange_offset(pipeline));
+  emit_line(e, "barrier(CLK_LOCAL_MEM_FENCE);");
+  Holding across = pipeline->holding;
+  across.combine = combine_across_warps;
+  emit_sweep_merge(attention, &across);
+  const Index *is_first = index_below(pipeline->warp, 1);
+  emit_row_stores(attention, &across, &pipeline->output.tile,
+                  index_and(is_first, index_below(index_modulo(pipeline->thread, 4), 1)));
 
-static void emit_product(const Pipeline *pipeline, const Fragments *fragments, bool has_sums) {
-  if (pipeline->uses_wgmma)
-    emit_wgmma_step(fragments, index_times(pipeline->team, WGMMA_ROWS),
-                    index_constant(pipeline->team->pool, has_sums));
-  else
-    emit_mma_step(fragments);
-}
-
-static void emit_softmax(const Pipeline *pipeline, const Sweep *sweep, const Index *beat) {
-  Emitter *e = pipeline->e;
-  const ProductTile *rows = &pipeline->output.tile;
-  const ProductTile tile = {rows->batch, {rows->sides[ROWS], emit_key_tile(pipeline, beat)}};
-  emit_softmax_step(pipeline->attention, &pipeline->holding, sweep, &tile);
-  if (!sweep->adds_output)
-    return;
-  const char *pair = emit_index(e, emit_unrolled(e, "pair", pipeline->keys / 4));
-  emit_line(
-      e, "packed_weights[%s / 4][%s %% 4] = pair_%s(weights[0][2 * %s], weights[0][2 * %s + 1]);",
-      pair, pair, pipeline->attention->output->instruction_types, pair, pair);
+  Partials partials = {.fragments = &pipeline->output,
+                       .slices = pipeline->warps,
+                       .slice = pipeline->warp,
+                       .thread = pipeline->thread};
+  emit_partials_start(&partials);
+  for (int i = 0; i < COUNT_OF(pipeline->output.row_values); i++)
+    if (pipeline->output.row_values[i]) {
+      const Index *line = index_constant(is_first->pool, i);
+      emit_offer(pipeline, pipeline->output.row_arrays[i], line, is_first);
+      point_hold(&partials.point, pipeline->output.row_values[i],
+                 exchanged(pipeline, line, partials.row));
+    }
+  emit_partials_share(&partials);
+  emit_line(e, "barrier(CLK_LOCAL_MEM_FENCE);");
+  open_partials_sums(&partials);
+  emit_point_stores(&partials.point, &attention->output->stores, NULL);
   emit_close(e);
-}
-
-/* Copies run this many beats ahead of the products. */
-static int lead(const Pipeline *pipeline) {
-  return pipeline->uses_tma ? STAGES : STAGES - 1;
-}
-
-/* The first beat has no values and the last no keys. Each is written out, because ptxas gives up
- * on overlapping wgmma instructions that have a branch between them. */
-static void emit_beat(const Pipeline *pipeline, const Sweep *sweep, const Index *beat,
-                      bool has_keys, bool has_values) {
-  const Attention *attention = pipeline->attention;
-  Emitter *e = pipeline->e;
-  const int score_count = has_keys ? attention->score_count : 0;
-  const Index *ahead = index_plus(beat, lead(pipeline));
-  has_values &= sweep->adds_output;
-  if (!pipeline->uses_tma) {
-    emit_line(e, "wait_for_all_copies();");
-    if (pipeline->uses_wgmma)
-      emit_line(e, "fence_async_proxy();");
-    emit_line(e, "barrier(CLK_LOCAL_MEM_FENCE);");
-    if (has_keys)
-      emit_fill(pipeline, sweep, ahead);
-  }
-  for (int i = 0; i < score_count; i++)
-    emit_sums(&pipeline->scores[i], !pipeline->uses_wgmma);
-  emit_open(e, "/* Products */");
-  emit_stage(pipeline, beat);
-  if (pipeline->uses_tma)
-    emit_line(e, "barrier_wait(full + 8 * slot, place / %d & 1);", STAGES);
-  if (takes_turns(pipeline))
-    emit_line(e, "wait_for_turn(team);");
-  for (int i = 0; i < score_count; i++)
-    emit_product(pipeline, &pipeline->scores[i], false);
-  if (has_values)
-    emit_product(pipeline, &pipeline->output, true);
-  if (takes_turns(pipeline))
-    emit_line(e, "pass_turn(1 - team);");
-  if (pipeline->uses_wgmma) {
-    emit_line(e, "WGMMA_WAIT(0);");
-    for (int i = 0; i < score_count; i++)
-      emit_wgmma_settle(&pipeline->scores[i]);
-    if (has_values)
-      emit_wgmma_settle(&pipeline->output);
-  }
-  if (pipeline->uses_tma) {
-    emit_if(e, index_below(index_modulo(pipeline->thread, WARP_GROUP), 1));
-    emit_line(e, "barrier_arrive(empty + 8 * slot);");
-    emit_close(e);
-  }
-  emit_close(e);
-  if (has_keys && pipeline->uses_tma)
-    emit_fill(pipeline, sweep, ahead);
-  if (has_keys)
-    emit_softmax(pipeline, sweep, beat);
-}
-
-static void emit_sweep(const Pipeline *pipeline, const Sweep *sweep) {
-  Emitter *e = pipeline->e;
-  const Index *count = pipeline->range.count;
-  emit_fill(pipeline, sweep,
-            emit_loop(e, "beat", index_constant(count->pool, lead(pipeline)), LOOP_ROLLED));
-  emit_close(e);
-  emit_open(e, "/* The first keys */");
-  emit_beat(pipeline, sweep, index_constant(count->pool, 0), true, false);
-  emit_close(e);
-  if (count->max > 1) {
-    const Index *step = emit_loop(e, "step", index_plus(count, -1), LOOP_ROLLED);
-    emit_beat(pipeline, sweep, index_plus(step, 1), true, true);
-    emit_close(e);
-  }
-  emit_open(e, "/* The last values */");
-  emit_beat(pipeline, sweep, count, false, true);
-  emit_close(e);
-  emit_line(e, "beats += %s;", emit_index(e, index_plus(count, 1)));
-  emit_sweep_end(pipeline->attention, &pipeline->holding, sweep);
 }
 
 static void emit_tma_setup(Pipeline *pipeline) {
@@ -299,16 +218,20 @@ static void place_warps(Pipeline *pipeline) {
   Emitter *e = pipeline->e;
   const Index *thread = pipeline->thread =
       emit_variable(e, "thread", pipeline->warps * WARP, "get_local_id(0)");
-  const Index *warp = emit_variable(e, "warp", pipeline->warps, "warp_uniform(thread / 32)");
+  const Index *warp = pipeline->warp =
+      emit_variable(e, "warp", pipeline->warps, "warp_uniform(thread / 32)");
   const Index *lane = index_modulo(thread, WARP);
+  const Index *first_row = index_times(warp, pipeline->is_sliced ? 0 : FRAGMENT_ROWS);
+  const Index *first_key = index_times(warp, pipeline->is_sliced ? pipeline->keys : 0);
   pipeline->team = index_over(warp, WARP_GROUP / WARP);
   if (takes_turns(pipeline))
     emit_named(e, "team", pipeline->team);
   for (int i = 0; i <= attention->score_count; i++) {
     Fragments *fragments = i ? &pipeline->scores[i - 1] : &pipeline->output;
     fragments->lane_id = lane;
-    fragments->first_row = index_times(warp, FRAGMENT_ROWS);
-    fragments->first_column = index_constant(lane->pool, 0);
+    fragments->first_row = first_row;
+    fragments->first_column = i ? first_key : index_constant(lane->pool, 0);
+    fragments->first_depth = first_key;
   }
   pipeline->output.row_values[0] = attention->top;
   pipeline->output.row_values[1] = attention->total;
@@ -319,8 +242,8 @@ static void place_warps(Pipeline *pipeline) {
                                 .width = 2,
                                 .output_runs = pipeline->output.columns / FRAGMENT_COLUMNS,
                                 .output_width = 2,
-                                .first_row = index_mad(warp, FRAGMENT_ROWS, index_over(lane, 4)),
-                                .first_key = index_times(index_modulo(lane, 4), 2),
+                                .first_row = index_add(first_row, index_over(lane, 4)),
+                                .first_key = index_mad(index_modulo(lane, 4), 2, first_key),
                                 .row_stride = 8,
                                 .run_stride = FRAGMENT_COLUMNS,
                                 .is_fragment = true,
@@ -337,7 +260,7 @@ bool schedule_attention_on_matrix_units(Attention *attention) {
                        .e = e,
                        .uses_wgmma =
                            e->target->matrix_units == MATRIX_WARP_GROUP && !function->is_task};
-  if (!choose_tiles(&pipeline))
+  if (!choose_slices(&pipeline) && !choose_tiles(&pipeline))
     return false;
   function->threads = pipeline.warps * WARP;
   function->tiles = product_tile_count(attention->output);
@@ -346,8 +269,8 @@ bool schedule_attention_on_matrix_units(Attention *attention) {
       e->program->arena,
       "%s on %d rows, in %d sweep(s) of %d keys at a time, which is as many as registers and local "
       "memory hold. Operands come by %s, and the scores never leave the registers.",
-      pipeline.uses_wgmma ? "wgmma" : "mma.sync", pipeline.warps * FRAGMENT_ROWS,
-      attention->sweep_count, pipeline.keys, pipeline.uses_tma ? "TMA" : "copies");
+      pipeline.uses_wgmma ? "wgmma" : "mma.sync", attention->output->sides[ROWS].tile,
+      attention->sweep_count, attention->output->depth.tile, pipeline.uses_tma ? "TMA" : "copies");
 
   place_warps(&pipeline);
   emit_line(e, "uint %s = 0;", emit_name(e, "beats"));
@@ -364,7 +287,11 @@ bool schedule_attention_on_matrix_units(Attention *attention) {
   emit_line(e, "uint %s[%d][4];", emit_name(e, "packed_weights"), pipeline.keys / FRAGMENT_ROWS);
   emit_residual_fetch(&pipeline.output);
   for (int i = 0; i < attention->sweep_count; i++)
-    emit_sweep(&pipeline, &attention->sweeps[i]);
+    emit_pipelined_sweep(&pipeline, &attention->sweeps[i]);
+  if (pipeline.is_sliced) {
+    emit_sliced_stores(&pipeline);
+    return true;
+  }
   emit_row_stores(attention, &pipeline.holding, &pipeline.output.tile,
                   index_below(index_modulo(pipeline.thread, 4), 1));
   emit_fragment_stores(&pipeline.output);

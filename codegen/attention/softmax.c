@@ -320,6 +320,15 @@ void emit_sweep_end(const Attention *attention, const Holding *holding, const Sw
     holding->combine(holding->context, attention->total, "total");
 }
 
+void emit_sweep_merge(const Attention *attention, const Holding *holding) {
+  if (!attention->top)
+    return;
+  declare_row_array(attention->e, holding, "peak", NULL);
+  holding->combine(holding->context, attention->top, "peak");
+  emit_rescaling(&(Step){.attention = attention, .holding = holding, .sweep = attention->sweeps});
+  emit_sweep_end(attention, holding, attention->sweeps);
+}
+
 void emit_row_stores(const Attention *attention, const Holding *holding, const ProductTile *tile,
                      const Index *is_owner) {
   Emitter *e = attention->e;

@@ -1,5 +1,6 @@
 /* Constant weights are packed once, in the order in which the contraction walks them. A variable
  * operand is copied at each execution only if that costs far less than the product then saves. */
+#include "base/numbers.h"
 #include "ir/passes/passes.h"
 
 enum { LEAST_REUSE = 48 };
@@ -33,6 +34,20 @@ static Node *add_copy(Program *program, const Expr *source, DType type, const Sh
   return copy;
 }
 
+/* Row-major, where a row is all the axes in `row_slots`, and starts on 16 bytes. */
+static const Layout *packed_layout(const Node *node, const Axes *walk, uint64_t row_slots) {
+  const int64_t run = PLACE_ALIGNMENT * 8 / dtype_info(node->type)->bits;
+  int64_t dims[LAYOUT_MAX_RANK], strides[LAYOUT_MAX_RANK], stride = 1;
+  for (int d = walk->count - 1; d >= 0; d--) {
+    dims[d] = walk->extents[d]->max;
+    strides[d] =
+        walk->variables[d]->slots & row_slots || stride < run ? stride : round_up(stride, run);
+    stride = strides[d] * dims[d];
+  }
+  const Layout layout = layout_strided(node->type, walk->count, dims, strides);
+  return arena_copy(node->program->arena, &layout, 1, sizeof layout);
+}
+
 static const Expr *packed_constant(const Expr *read, DType type, const ProductAxes *product,
                                    int operand) {
   Program *program = read->program;
@@ -51,15 +66,14 @@ static const Expr *packed_constant(const Expr *read, DType type, const ProductAx
 
   Node draft = {.program = program, .type = type, .shape.rank = walk.count, .port = -1};
   Substitution in_copy = {0};
-  int order[LAYOUT_MAX_RANK];
   for (int d = 0; d < walk.count; d++) {
     if (!index_is_constant(walk.extents[d]))
       return read;
     draft.shape.dims[d] = walk.extents[d];
     substitution_set(&in_copy, walk.variables[d], shape_axis(&draft.shape, d));
-    order[d] = d;
   }
-  const Layout *layout = layout_with_aligned_rows(&draft, order);
+  const Layout *layout = packed_layout(
+      &draft, &walk, axes_slots(is_depth_inner ? &product->depth : &product->sides[operand]));
   if (type == read->node->type && index_is(read->mask, 1) &&
       layout_offset(layout, &program->indices, walk.variables) == read_offset(read))
     return read;

@@ -1,20 +1,32 @@
+#include <math.h>
+
 #include "base/numbers.h"
 #include "ir/passes/passes.h"
 
 enum {
   /* Less work than this for one group finishes sooner than a second launch would start. */
   LONG_ROW = 1 << 17,
-  DEEP_ON_MATRIX_UNITS = 4096,
-  DEEP_ON_SCALAR_UNITS = 2048,
+  DEEP = 2048,
+  SHORTEST_PART = 256,
+  SECOND_STEP_CYCLES = 4000,
+  FEW_PARTS = 8,
   SMALL_TILE = 64,
   NEIGHBOURING_ROWS = 64 /* that one group takes where rows, not columns, are contiguous */
 };
 
-/* With one row or one column, no operand is read twice, and tiles gain nothing. */
+static bool is_on_matrix_units(const Node *node) {
+  return node->program->machine.has_matrix_units && node->value->operand_types[0] != CLGEN_F32;
+}
+
+/* With one row or one column, no operand is read twice, and tiles gain nothing. Constant weights
+ * are the exception: a task streams them into its ring before its row is ready. */
 static void demote_without_reuse(Node *node) {
   const Expr *fold = node->value;
   const ProductAxes product = product_axes(&node->shape, fold);
-  if (product.sides[0].count && product.sides[1].count)
+  const bool streams_weights = is_on_matrix_units(node) && !product.batch.count &&
+                               axes_max_volume(&product.sides[1]) >= SMALL_TILE &&
+                               reads_only_constants(fold->arguments[1]) && !node->is_constant;
+  if ((product.sides[0].count && product.sides[1].count) || streams_weights)
     return;
   const Expr model = {.kind = EXPR_REDUCE,
                       .type = fold->type,
@@ -26,16 +38,41 @@ static void demote_without_reuse(Node *node) {
       expr_fold_like(&model, fold->bound_count, fold->bound_axes, fold->bound_extents, &term);
 }
 
+/* Cycles for the best small tiles to load their operands, which is what bounds a narrow product. */
+static double loading_time(const Node *node, const ProductAxes *product, int64_t parts) {
+  const int units = node->program->machine.compute_units;
+  const int64_t rows = axes_max_volume(&product->sides[0]),
+                columns = axes_max_volume(&product->sides[1]);
+  const double line_bytes =
+      (double)dtype_bytes(node->value->operand_types[1], axes_max_volume(&product->depth)) /
+      (double)parts;
+  double least = INFINITY;
+  for (int64_t height = SMALL_TILE / 4; height <= SMALL_TILE; height *= 2)
+    for (int64_t width = SMALL_TILE / 4; width <= SMALL_TILE; width *= 2) {
+      const int64_t tiles = parts * axes_max_volume(&product->batch) * ceil_div(rows, height) *
+                            ceil_div(columns, width);
+      least = fmin(
+          least, (double)(ceil_div(tiles, units) * (min64(height, rows) + min64(width, columns))) *
+                     line_bytes / cache_bytes_per_cycle(min64(tiles, units)));
+    }
+  return least;
+}
+
 static int64_t contraction_parts(const Node *node) {
   const Machine *machine = &node->program->machine;
   const ProductAxes product = product_axes(&node->shape, node->value);
   const int64_t tiles = axes_max_volume(&product.batch) *
                         ceil_div(axes_max_volume(&product.sides[0]), SMALL_TILE) *
                         ceil_div(axes_max_volume(&product.sides[1]), SMALL_TILE);
-  const bool is_fast = machine->has_matrix_units && node->value->operand_types[0] != CLGEN_F32;
-  const int64_t deep = is_fast ? DEEP_ON_MATRIX_UNITS : DEEP_ON_SCALAR_UNITS;
   const int64_t depth = axes_max_volume(&product.depth);
-  return depth < deep ? 1 : min64(machine->compute_units / tiles, depth / (deep / 8));
+  const int64_t parts = min64(machine->compute_units / tiles, depth / SHORTEST_PART);
+  if (parts < 2 || depth < DEEP)
+    return 1;
+  if (!is_on_matrix_units(node))
+    return parts;
+  return loading_time(node, &product, parts) + SECOND_STEP_CYCLES < loading_time(node, &product, 1)
+             ? parts
+             : 1;
 }
 
 static bool rows_are_contiguous(const Node *node) {
@@ -75,6 +112,20 @@ static int64_t chunk_length(int64_t extent, int64_t parts) {
   return round_up(least, unit);
 }
 
+/* A few parts are added by a map, which can fuse with a reduction that follows, such as a norm. */
+static const Expr *folded_parts(ScalarOp op, Node *partial, const Index **coords) {
+  const Shape parts = {1, {partial->shape.dims[0]}};
+  coords[0] = expr_bound_axis(&parts, 0);
+  if (parts.dims[0]->max > FEW_PARTS)
+    return expr_reduce(op, &parts, expr_read(partial, coords));
+  const Expr *value = NULL;
+  for (int64_t part = 0; part < parts.dims[0]->max; part++) {
+    coords[0] = index_constant(parts.dims[0]->pool, part);
+    value = value ? expr_binary(op, value, expr_read(partial, coords)) : expr_read(partial, coords);
+  }
+  return value;
+}
+
 /* Cuts the longest bound axis. The parts become a leading dimension of a new node. */
 static void split(Node *node, int64_t parts) {
   Program *program = node->program;
@@ -87,9 +138,7 @@ static void split(Node *node, int64_t parts) {
       cut = i;
   const Index *extent = bound.extents[cut];
   const int64_t length = chunk_length(extent->max, parts);
-  const Shape part_count = {1, {index_constant(pool, ceil_div(extent->max, length))}};
-
-  Shape shape = part_count;
+  Shape shape = {1, {index_constant(pool, ceil_div(extent->max, length))}};
   for (int d = 0; d < node->shape.rank; d++)
     shape.dims[shape.rank++] = node->shape.dims[d];
   const Index *axes[LAYOUT_MAX_RANK];
@@ -110,9 +159,8 @@ static void split(Node *node, int64_t parts) {
                    expr_fold_like(fold, bound.count, bound.variables, bound.extents, arguments));
   partial->name = "partial";
 
-  axes[0] = expr_bound_axis(&part_count, 0);
   shape_axes(&node->shape, axes + 1);
-  node->value = expr_reduce(fold->op, &part_count, expr_read(partial, axes));
+  node->value = folded_parts(fold->op, partial, axes);
 }
 
 static void visit(Node *node) {
