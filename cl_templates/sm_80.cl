@@ -4,6 +4,14 @@ static inline uint local_address(local const void *pointer) {
   return (uint)(size_t)pointer;
 }
 
+/* Volatile, or the compiler hoists every task's address arithmetic out of the loop over tasks, and
+ * runs out of registers. */
+static inline int work_item(void) {
+  int number;
+  asm volatile("mov.u32 %0, %%tid.x;" : "=r"(number));
+  return number & 1023;
+}
+
 static inline void sync_warp(void) {
   asm volatile("bar.warp.sync -1;" ::: "memory");
 }

@@ -2,6 +2,10 @@
 
 #define TILE_FUNCTION static inline __attribute__((always_inline)) void
 
+static inline int work_item(void) {
+  return get_local_id(0);
+}
+
 /* One kernel of a launch of tasks. The next row ends its ranges. */
 typedef struct {
   int first_task, function, first_operand, first_wait;

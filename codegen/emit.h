@@ -21,7 +21,10 @@ typedef struct {
   VECTOR(Parameter) parameters;       /* in order of first use */
   uint64_t extent_slots;              /* the run-time extents used, by their variables' names */
   VECTOR(const Function *) functions; /* called as emit_function_name() */
-  bool reports_faults;                /* whether the body needs `global uint *faults` */
+  /* Where the body can report faults, it needs `global uint *faults` and `int first_fault`. Its
+   * numbers count from that one, so that layers which differ in nothing else share their text. */
+  bool reports_faults;
+  int first_fault;
   struct EmitterState *state;
 } Emitter;
 

@@ -247,9 +247,11 @@ static Phrase read_phrase(Emitter *e, const Expr *read) {
 
 static Phrase check_phrase(Writer *writer, const Expr *check) {
   Emitter *e = writer->emitter;
+  if (!e->reports_faults)
+    e->first_fault = (int)check->integer + 1;
   e->reports_faults = true;
   emit_open(e, "if (!%s)", operand(writer, check->arguments[1], BINDS_FULLY));
-  emit_line(e, "faults[0] = %" PRId64 ";", check->integer + 1);
+  emit_line(e, "faults[0] = first_fault + %" PRId64 ";", check->integer + 1 - e->first_fault);
   emit_close(e);
   const char *text = operand(writer, check->arguments[0], BINDS_FULLY);
   return (Phrase){emit_remember(e, HELD_VALUE, check, text), BINDS_FULLY};

@@ -140,7 +140,7 @@ void schedule_pointwise(TileFunction *function) {
       plan.steps * plan.neighbours.count, plan.sweep.width);
 
   const Index *tile = emit_declared(e, "tile", function->tiles->max);
-  const Index *thread = emit_variable(e, "thread", plan.threads, "get_local_id(0)");
+  const Index *thread = emit_variable(e, "thread", plan.threads, "work_item()");
   emit_items(&plan, tile, thread);
   if (plan.sweep.leftover)
     emit_leftover(&plan, tile, thread);

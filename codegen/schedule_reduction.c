@@ -364,7 +364,7 @@ static void emit_results(const Reduction *plan, bool is_along) {
 static void declare_variables(Reduction *plan) {
   Emitter *e = plan->emitter;
   const Index *tile = emit_declared(e, "tile", plan->function->tiles->max);
-  plan->thread = emit_variable(e, "thread", plan->function->threads, "get_local_id(0)");
+  plan->thread = emit_variable(e, "thread", plan->function->threads, "work_item()");
   const int inner = plan->is_across ? plan->teams : plan->team;
   const Index *low = index_modulo(plan->thread, inner), *high = index_over(plan->thread, inner);
   plan->member = emit_named(e, "member", plan->is_across ? high : low);

@@ -190,7 +190,7 @@ static void emit_body(TileFunction *function, const Reorder *plan) {
     function->tiles = index_mul(function->tiles, order.strides[i].count);
   const Index *const *starts =
       locate_tile(e, plan, &order, emit_declared(e, "tile", function->tiles->max));
-  const Index *thread = emit_variable(e, "thread", plan->threads, "get_local_id(0)");
+  const Index *thread = emit_variable(e, "thread", plan->threads, "work_item()");
   const int stores = plan->kernel->stores.count, count = plan->stages.count;
   StagedTile *tiles = NEW_ARRAY(e->program->arena, StagedTile, count);
   for (int i = 0; i < count; i++) {

@@ -141,7 +141,8 @@ static Strings function_operands(const Source *source, const TileFunction *tile,
            formatted(arena, "%s%s", site ? "" : "const int ", source->program->extents[i]->name));
   if (emitter->reports_faults)
     PUSH(arena, list,
-         site ? formatted(arena, "(global uint *)(%s)", site->state) : "global uint *faults");
+         site ? formatted(arena, "(global uint *)(%s), %s", site->state, site->first_fault)
+              : "global uint *faults, const int first_fault");
   if (tile->state_bytes)
     PUSH(arena, list, site ? site->own_state : "global uchar *state");
   if (tile->awaits_inputs)
@@ -263,7 +264,9 @@ Launch source_add_kernel(Source *source, const Kernel *kernel) {
                         : entry_add_pointer(source, &entry, parameter->name, node->place);
   }
   entry_add_extents(source, &entry, emitter->extent_slots);
-  CallSite site = {.parameters = parameters, .tile = "get_group_id(0)"};
+  CallSite site = {.parameters = parameters,
+                   .first_fault = formatted(arena, "%d", emitter->first_fault),
+                   .tile = "get_group_id(0)"};
   if (emitter->reports_faults)
     site.state = entry_add_pointer(source, &entry, "faults", (Place){.buffer = BUFFER_STATE});
   if (tile->state_bytes)

@@ -28,6 +28,7 @@ typedef struct {
   const char *const *parameters; /* for each, a `global uchar *`, or a host scalar's bits */
   const char *state;             /* the start of BUFFER_STATE */
   const char *own_state;
+  const char *first_fault;
   const char *tile;
 } CallSite;
 const char *source_call(const Source *source, const Callee *callee, const CallSite *site,

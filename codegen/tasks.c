@@ -36,7 +36,7 @@ bool tasks_suit(const Kernel *kernel, const Target *target) {
   static const struct {
     double constant_bytes, other_bytes, matrix_products, scalar_products;
   } alone = {21e3, 25e3, 2.3e6, 150e3}, as_task = {20e3, 11e3, 0.8e6, 110e3};
-  const double launch = 3;
+  const double launch = 4;
   double loss = 0;
   const ExprList reads = kernel_collect(kernel, EXPR_READ);
   FOR_EACH (read, reads) {
@@ -132,10 +132,14 @@ static const char *argument(Tasks *tasks, Place place, bool is_scalar) {
 }
 
 /* Offsets come from a table, so that layers with one function share one call of it. */
+static const char *tabled(Tasks *tasks, int64_t value, int first_operand) {
+  text_add(&tasks->operands, " %" PRId64 ",", value);
+  return formatted(tasks->operands.arena, "offsets[%d]", tasks->operand_count++ - first_operand);
+}
+
 static const char *located(Tasks *tasks, Place place, int first_operand) {
-  text_add(&tasks->operands, " %" PRId64 ",", place.offset);
-  return formatted(tasks->operands.arena, "%s + offsets[%d]", argument(tasks, place, false),
-                   tasks->operand_count++ - first_operand);
+  return formatted(tasks->operands.arena, "%s + %s", argument(tasks, place, false),
+                   tabled(tasks, place.offset, first_operand));
 }
 
 static const char *call_text(Tasks *tasks, const Callee *callee) {
@@ -149,8 +153,11 @@ static const char *call_text(Tasks *tasks, const Callee *callee) {
     parameters[i] = node->kind == NODE_HOST_SCALAR ? argument(tasks, node->place, true)
                                                    : located(tasks, node->place, first_operand);
   }
-  CallSite site = {parameters, argument(tasks, (Place){.buffer = BUFFER_STATE}, false), NULL,
-                   "tile"};
+  CallSite site = {.parameters = parameters,
+                   .state = argument(tasks, (Place){.buffer = BUFFER_STATE}, false),
+                   .tile = "tile"};
+  if (tile->emitter->reports_faults)
+    site.first_fault = tabled(tasks, tile->emitter->first_fault, first_operand);
   if (tile->state_bytes)
     site.own_state = located(tasks, (Place){BUFFER_STATE, 0, callee->state_offset}, first_operand);
 

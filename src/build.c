@@ -12,7 +12,7 @@
 static const char *source_options(const clgen_device *device, const char *source) {
   /* Once LLVM has optimized the loop that draws tasks, PoCL 3.1 splits it wrongly at its barriers,
    * and work-items write out of bounds. */
-  if (device->target.is_cpu && strstr(source, "draw_task("))
+  if (device->target.is_cpu && strstr(source, "draw_first_task("))
     return SOURCE_OPTIONS " -cl-opt-disable";
   return device->rounds_division ? SOURCE_OPTIONS " -cl-fp32-correctly-rounded-divide-sqrt"
                                  : SOURCE_OPTIONS;

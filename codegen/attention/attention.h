@@ -53,7 +53,10 @@ typedef struct {
 KeyRange emit_key_range(const Attention *attention, const ProductTile *tile);
 /* Declares "top" and "total", for each of the work-item's rows. */
 void emit_statistics(const Attention *attention, const Holding *holding);
-/* Takes the scores at `tile` into the statistics, and for the output declares "weights". */
+/* A step has two halves. The first finds the rows' new maxima, and leaves the output alone. The
+ * second takes the scores at `tile` into the statistics, and for the output declares "weights". */
+void emit_softmax_peaks(const Attention *attention, const Holding *holding, const Sweep *sweep,
+                        const ProductTile *tile);
 void emit_softmax_step(const Attention *attention, const Holding *holding, const Sweep *sweep,
                        const ProductTile *tile);
 void emit_sweep_end(const Attention *attention, const Holding *holding, const Sweep *sweep);

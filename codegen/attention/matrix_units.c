@@ -217,7 +217,7 @@ static void place_warps(Pipeline *pipeline) {
   const Attention *attention = pipeline->attention;
   Emitter *e = pipeline->e;
   const Index *thread = pipeline->thread =
-      emit_variable(e, "thread", pipeline->warps * WARP, "get_local_id(0)");
+      emit_variable(e, "thread", pipeline->warps * WARP, "work_item()");
   const Index *warp = pipeline->warp =
       emit_variable(e, "warp", pipeline->warps, "warp_uniform(thread / 32)");
   const Index *lane = index_modulo(thread, WARP);

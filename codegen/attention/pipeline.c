@@ -38,7 +38,7 @@ static void emit_fill(const Pipeline *pipeline, const Sweep *sweep, const Index 
     is_due = index_and(
         is_due, index_equal(pipeline->thread,
                             index_constant(beat->pool, takes_turns(pipeline) ? WARP_GROUP : 0)));
-  emit_if(e, is_due);
+  emit_open(e, "if (%s)", emit_index(e, is_due));
   emit_stage(pipeline, beat);
   if (pipeline->uses_tma)
     emit_line(e, "barrier_wait(empty + 8 * slot, ~place / %d & 1);", STAGES);
@@ -72,11 +72,10 @@ static void emit_product(const Pipeline *pipeline, const Fragments *fragments, b
     emit_mma_step(fragments);
 }
 
-static void emit_softmax(const Pipeline *pipeline, const Sweep *sweep, const Index *beat) {
+static void emit_packed_weights(const Pipeline *pipeline, const Sweep *sweep,
+                                const ProductTile *tile) {
   Emitter *e = pipeline->e;
-  const ProductTile *rows = &pipeline->output.tile;
-  const ProductTile tile = {rows->batch, {rows->sides[ROWS], emit_key_tile(pipeline, beat)}};
-  emit_softmax_step(pipeline->attention, &pipeline->holding, sweep, &tile);
+  emit_softmax_step(pipeline->attention, &pipeline->holding, sweep, tile);
   if (!sweep->adds_output)
     return;
   const char *pair = emit_index(e, emit_unrolled(e, "pair", pipeline->keys / 4));
@@ -91,27 +90,11 @@ static int lead(const Pipeline *pipeline) {
   return pipeline->uses_tma ? STAGES : STAGES - 1;
 }
 
-/* The first beat has no values and the last no keys. Each is written out, because ptxas gives up
- * on overlapping wgmma instructions that have a branch between them. */
-static void emit_beat(const Pipeline *pipeline, const Sweep *sweep, const Index *beat,
-                      bool has_keys, bool has_values) {
-  const Attention *attention = pipeline->attention;
+/* Waits for the beat's stage, and starts its products. */
+static void emit_products(const Pipeline *pipeline, int score_count, bool has_values) {
   Emitter *e = pipeline->e;
-  const int score_count = has_keys ? attention->score_count : 0;
-  const Index *ahead = index_plus(beat, lead(pipeline));
-  has_values &= sweep->adds_output;
-  if (!pipeline->uses_tma) {
-    emit_line(e, "wait_for_all_copies();");
-    if (pipeline->uses_wgmma)
-      emit_line(e, "fence_async_proxy();");
-    emit_line(e, "barrier(CLK_LOCAL_MEM_FENCE);");
-    if (has_keys)
-      emit_fill(pipeline, sweep, ahead);
-  }
   for (int i = 0; i < score_count; i++)
     emit_sums(&pipeline->scores[i], !pipeline->uses_wgmma);
-  emit_open(e, "/* Products */");
-  emit_stage(pipeline, beat);
   if (pipeline->uses_tma)
     emit_line(e, "barrier_wait(full + 8 * slot, place / %d & 1);", STAGES);
   if (takes_turns(pipeline))
@@ -122,23 +105,51 @@ static void emit_beat(const Pipeline *pipeline, const Sweep *sweep, const Index 
     emit_product(pipeline, &pipeline->output, true);
   if (takes_turns(pipeline))
     emit_line(e, "pass_turn(1 - team);");
-  if (pipeline->uses_wgmma) {
-    emit_line(e, "WGMMA_WAIT(0);");
-    for (int i = 0; i < score_count; i++)
-      emit_wgmma_settle(&pipeline->scores[i]);
-    if (has_values)
-      emit_wgmma_settle(&pipeline->output);
+}
+
+static void emit_wait(const Pipeline *pipeline, const Fragments *fragments, int count,
+                      int pending) {
+  if (!pipeline->uses_wgmma || !count)
+    return;
+  emit_line(pipeline->e, "WGMMA_WAIT(%d);", pending);
+  for (int i = 0; i < count; i++)
+    emit_wgmma_settle(&fragments[i]);
+}
+
+/* The first beat has no values and the last no keys. Each is written out, because ptxas gives up
+ * on overlapping wgmma instructions that have a branch between them. */
+static void emit_beat(const Pipeline *pipeline, const Sweep *sweep, const Index *beat,
+                      bool has_keys, bool has_values) {
+  Emitter *e = pipeline->e;
+  const int score_count = has_keys ? pipeline->attention->score_count : 0;
+  const Index *ahead = index_plus(beat, lead(pipeline));
+  has_values &= sweep->adds_output;
+  if (!pipeline->uses_tma) {
+    emit_line(e, "wait_for_all_copies();");
+    if (pipeline->uses_wgmma)
+      emit_line(e, "fence_async_proxy();");
+    emit_line(e, "barrier(CLK_LOCAL_MEM_FENCE);");
+    if (has_keys)
+      emit_fill(pipeline, sweep, ahead);
   }
+  emit_stage(pipeline, beat);
+  emit_products(pipeline, score_count, has_values);
+  emit_wait(pipeline, pipeline->scores, score_count, has_values);
+  ProductTile tile = pipeline->output.tile;
+  if (has_keys) {
+    tile.sides[COLUMNS] = emit_key_tile(pipeline, beat);
+    emit_softmax_peaks(pipeline->attention, &pipeline->holding, sweep, &tile);
+  }
+  emit_wait(pipeline, &pipeline->output, has_values, 0);
   if (pipeline->uses_tma) {
     emit_if(e, index_below(index_modulo(pipeline->thread, WARP_GROUP), 1));
     emit_line(e, "barrier_arrive(empty + 8 * slot);");
     emit_close(e);
   }
-  emit_close(e);
   if (has_keys && pipeline->uses_tma)
     emit_fill(pipeline, sweep, ahead);
   if (has_keys)
-    emit_softmax(pipeline, sweep, beat);
+    emit_packed_weights(pipeline, sweep, &tile);
 }
 
 void emit_pipelined_sweep(const Pipeline *pipeline, const Sweep *sweep) {

@@ -116,6 +116,7 @@ static void emit_sweep(ScalarAttention *schedule, const Holding *holding, const 
     emit_block_steps(scores, index_constant(step->pool, 0),
                      side_tile_count(&scores->product->depth));
   }
+  emit_softmax_peaks(attention, holding, sweep, &tile);
   emit_softmax_step(attention, holding, sweep, &tile);
   if (sweep->adds_output) {
     const int steps = schedule->keys / output->depth;
@@ -144,8 +145,7 @@ void schedule_attention_on_scalar_units(Attention *attention) {
                 blocking_tile_size(output, ROWS), blocking_tile_size(output, COLUMNS),
                 attention->sweep_count, schedule.keys);
 
-  const Index *thread = output->thread =
-      emit_variable(e, "thread", output->threads, "get_local_id(0)");
+  const Index *thread = output->thread = emit_variable(e, "thread", output->threads, "work_item()");
   for (int i = 0; i < attention->score_count; i++)
     schedule.scores[i].thread = thread;
   output->tile =

@@ -196,7 +196,7 @@ static void emit_logits(const Step *step) {
   close_loops(e, 3);
 }
 
-static void emit_terms(const Step *step) {
+static void emit_weights(const Step *step) {
   const Attention *attention = step->attention;
   Emitter *e = attention->e;
   Run run = open_runs(step);
@@ -296,23 +296,28 @@ void emit_statistics(const Attention *attention, const Holding *holding) {
     declare_row_array(attention->e, holding, "total", "0");
 }
 
+void emit_softmax_peaks(const Attention *attention, const Holding *holding, const Sweep *sweep,
+                        const ProductTile *tile) {
+  if (!sweep->finds_top)
+    return;
+  declare_tile(attention->e, holding, "float", "logits");
+  declare_row_array(attention->e, holding, "peak", NULL);
+  emit_inside_or_not((Step){attention, holding, sweep, tile, false}, emit_logits);
+  holding->combine(holding->context, attention->top, "peak");
+}
+
 void emit_softmax_step(const Attention *attention, const Holding *holding, const Sweep *sweep,
                        const ProductTile *tile) {
-  Emitter *e = attention->e;
   const Step step = {attention, holding, sweep, tile, false};
   if (sweep->adds_output)
-    declare_tile(e, holding, product_sum_type(attention->output), "weights");
+    declare_tile(attention->e, holding, product_sum_type(attention->output), "weights");
   if (!sweep->finds_top) {
-    emit_inside_or_not(step, emit_terms);
+    emit_inside_or_not(step, emit_weights);
     return;
   }
-  declare_tile(e, holding, "float", "logits");
-  declare_row_array(e, holding, "peak", NULL);
-  emit_inside_or_not(step, emit_logits);
-  holding->combine(holding->context, attention->top, "peak");
   emit_rescaling(&step);
   if (sweep->adds_total || sweep->adds_output)
-    emit_terms(&step);
+    emit_weights(&step);
 }
 
 void emit_sweep_end(const Attention *attention, const Holding *holding, const Sweep *sweep) {

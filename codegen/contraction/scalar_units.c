@@ -253,7 +253,7 @@ void schedule_on_scalar_units(Product *product) {
       blocking_tile_size(&blocking, ROWS), blocking_tile_size(&blocking, COLUMNS), blocking.depth,
       blocking.block[ROWS], blocking.block[COLUMNS], e->target->compute_units);
 
-  blocking.thread = emit_variable(e, "thread", blocking.threads, "get_local_id(0)");
+  blocking.thread = emit_variable(e, "thread", blocking.threads, "work_item()");
   blocking.tile = emit_product_tile(product, emit_declared(e, "tile", function->tiles->max));
   emit_block_sums(&blocking);
   emit_block_steps(&blocking, index_constant(&e->program->indices, 0),

@@ -280,7 +280,7 @@ void schedule_on_warp_groups(Product *product) {
       loaders[product->operands[product->factors[0][ROWS]].loader],
       loaders[product->operands[product->factors[0][COLUMNS]].loader], e->target->compute_units);
 
-  const Index *thread = emit_variable(e, "thread", function->threads, "get_local_id(0)");
+  const Index *thread = emit_variable(e, "thread", function->threads, "work_item()");
   emit_setup(product, &tiling, thread);
   emit_open(e, "if (thread >= %d)", consumer_threads);
   emit_producer(product, &tiling,

@@ -252,7 +252,7 @@ void schedule_on_warps(Product *product) {
       product->instruction_types, shape->tile[ROWS], shape->tile[COLUMNS], shape->warps[ROWS],
       shape->warps[COLUMNS], shape->slices, tiling.stages, e->target->compute_units);
 
-  const Index *thread = emit_variable(e, "thread", function->threads, "get_local_id(0)");
+  const Index *thread = emit_variable(e, "thread", function->threads, "work_item()");
   fragments->tile = emit_product_tile(product, emit_declared(e, "tile", function->tiles->max));
   Partials partials = {.fragments = fragments,
                        .slices = shape->slices,
