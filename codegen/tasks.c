@@ -39,10 +39,14 @@ bool tasks_suit(const Kernel *kernel, const Target *target) {
   const double launch = 4;
   double loss = 0;
   const ExprList reads = kernel_collect(kernel, EXPR_READ);
+  Table counted = {0};
   FOR_EACH (read, reads) {
     const Node *node = (*read)->node;
     /* A gather touches little of its table. */
-    const double bytes = read_offset(*read)->has_data ? 0 : (double)node_bytes(node);
+    if (read_offset(*read)->has_data || table_get(&counted, node))
+      continue;
+    table_set(&counted, node->program->arena, node, node);
+    const double bytes = (double)node_bytes(node);
     loss += node->is_constant ? bytes / as_task.constant_bytes - bytes / alone.constant_bytes
                               : bytes / as_task.other_bytes - bytes / alone.other_bytes;
   }

@@ -119,6 +119,7 @@ struct Program {
   VECTOR(Port) ports; /* inputs, then outputs */
   const Index *extents[CLGEN_MAX_EXTENTS];
   VECTOR(const char *) faults; /* the messages of EXPR_CHECK */
+  bool is_fused;               /* kernels, and no longer nodes, say what is computed */
   KernelList kernels;          /* in the order in which they run */
   int64_t scratch_bytes, constant_bytes, preparation_scratch_bytes;
 };

@@ -105,7 +105,7 @@ static void print_node(Printer *printer, const Node *node) {
   if (buffers[node->place.buffer])
     text_add(text, ", at %s + %" PRId64, buffers[node->place.buffer], node->place.offset);
   text_add(text, "\n");
-  if (node->value && !program->kernels.count) {
+  if (node->value && !program->is_fused) {
     const Index *axes[LAYOUT_MAX_RANK];
     shape_axes(&node->shape, axes);
     start_definition(printer);

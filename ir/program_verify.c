@@ -40,7 +40,7 @@ Status program_verify(const Program *program) {
   FOR_EACH (kernel, program->kernels)
     if (!(*kernel)->is_constant)
       TRY(verify_kernel(program, *kernel, &available));
-  if (!program->kernels.count)
+  if (!program->is_fused)
     FOR_EACH (node, program->nodes) {
       if ((*node)->value)
         TRY(verify_value(*node, (*node)->value, &(*node)->shape, &available));

@@ -177,4 +177,5 @@ void pass_fuse(Program *program) {
     if ((*node)->port >= 0 || grouping->is_stored[(*node)->id])
       program->nodes.items[kept++] = *node;
   program->nodes.count = kept;
+  program->is_fused = true;
 }
