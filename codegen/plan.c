@@ -11,8 +11,10 @@ static const struct {
   Pass *pass;
 } stages[] = {
     {"canonicalize", pass_canonicalize}, {"constants", pass_mark_constants},
-    {"narrow", pass_narrow_operands},    {"chain", pass_chain_products},
-    {"split", pass_split_folds},         {"fuse", pass_fuse},
+    {"narrow", pass_narrow_operands},    {"factors", pass_fold_factors},
+    {"siblings", pass_merge_siblings},   {"chain", pass_chain_products},
+    {"split", pass_split_folds},         {"moments", pass_share_moments},
+    {"concat", pass_assemble_concats},   {"fuse", pass_fuse},
     {"layouts", pass_choose_layouts},    {"pack", pass_pack_operands},
     {"rows", pass_unfuse_rows},          {"padding", pass_zero_padding},
     {"memory", pass_plan_memory},

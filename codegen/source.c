@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 #include "codegen/templates.h"
 
-enum { LINE_WIDTH = 100, OPS_IN_A_NAME = 4, STATE_ALIGNMENT = 128 };
+enum { LINE_WIDTH = 100, OPS_IN_A_NAME = 8, STATE_ALIGNMENT = 128 };
 
 typedef VECTOR(const char *) Strings;
 
@@ -66,10 +66,20 @@ static void add_helpers(Source *source, const TileFunction *tile) {
     add_helper(source, *definition);
 }
 
+/* Views count only in a kernel of nothing else, and a run of ops of one kind counts once. */
 static const char *kernel_stem(Arena *arena, const Kernel *kernel) {
+  bool computes = false;
+  FOR_EACH (origin, kernel->origins)
+    computes |= (*origin)->computes;
   Text stem = {.arena = arena};
-  for (int i = 0; i < kernel->origins.count && i < OPS_IN_A_NAME; i++)
-    text_add(&stem, "%s%s", i ? "_" : "", snake_case(arena, kernel->origins.items[i]->kind));
+  const char *previous = "";
+  int count = 0;
+  FOR_EACH (origin, kernel->origins)
+    if ((*origin)->computes == computes && count < OPS_IN_A_NAME &&
+        strcmp((*origin)->identifier, previous) != 0) {
+      previous = (*origin)->identifier;
+      text_add(&stem, "%s%s", count++ ? "_" : "", previous);
+    }
   if (stem.length)
     return text_string(&stem);
   return kernel->is_constant ? "pack" : "copy";

@@ -28,6 +28,21 @@ Axes axes_bound_by(const Expr *fold) {
   return axes;
 }
 
+Axes axes_of_fold(const Shape *shape, const Expr *fold) {
+  Axes axes = axes_of_shape(shape);
+  const Axes bound = axes_bound_by(fold);
+  axes_append(&axes, &bound);
+  return axes;
+}
+
+Axes axes_used_by(const Axes *axes, const Expr *value) {
+  Axes used = {0};
+  for (int i = 0; i < axes->count; i++)
+    if (expr_uses(value, axes->variables[i]))
+      axes_add(&used, axes->variables[i], axes->extents[i]);
+  return used;
+}
+
 uint64_t axes_slots(const Axes *axes) {
   uint64_t slots = 0;
   for (int i = 0; i < axes->count; i++)

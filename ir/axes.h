@@ -15,6 +15,9 @@ void axes_add(Axes *axes, const Index *variable, const Index *extent);
 void axes_append(Axes *axes, const Axes *more);
 Axes axes_of_shape(const Shape *shape);
 Axes axes_bound_by(const Expr *fold);
+/* Those of the shape, and then the bound ones. */
+Axes axes_of_fold(const Shape *shape, const Expr *fold);
+Axes axes_used_by(const Axes *axes, const Expr *value);
 uint64_t axes_slots(const Axes *axes);
 const Index *axes_volume(IndexPool *pool, const Axes *axes);
 int64_t axes_max_volume(const Axes *axes);

@@ -15,15 +15,14 @@ const Index *program_extent(Program *program, int number, int64_t bound) {
 
 static Node *add_node(Program *program, NodeKind kind, DType type, const Shape *shape) {
   Node *node = NEW(program->arena, Node);
-  *node =
-      (Node){.kind = kind,
-             .id = program->node_ids++,
-             .program = program,
-             .name = program->origin ? snake_case(program->arena, program->origin->kind) : "src",
-             .origin = program->origin,
-             .type = type,
-             .shape = *shape,
-             .port = -1};
+  *node = (Node){.kind = kind,
+                 .id = program->node_ids++,
+                 .program = program,
+                 .name = program->origin ? program->origin->identifier : "src",
+                 .origin = program->origin,
+                 .type = type,
+                 .shape = *shape,
+                 .port = -1};
   PUSH(program->arena, program->nodes, node);
   return node;
 }
@@ -75,6 +74,7 @@ Node *program_node(Program *program, DType type, const Shape *shape, const Expr 
   }
   Node *node = add_node(program, NODE_COMPUTED, type, shape);
   node->value = expr_cast(value, held_as);
+  node->sources = expr_sources(value);
   return node;
 }
 
@@ -122,6 +122,32 @@ ExprList expr_reads(const Expr *a) {
   ExprList reads = {0};
   expr_collect(a, EXPR_READ, &reads);
   return reads;
+}
+
+NodeList expr_sources(const Expr *a) {
+  const ExprList reads = expr_reads(a);
+  NodeList sources = {0};
+  FOR_EACH (read, reads) {
+    bool is_new = true;
+    FOR_EACH (source, sources)
+      is_new &= *source != (*read)->node;
+    if (is_new)
+      PUSH(a->program->arena, sources, (*read)->node);
+  }
+  return sources;
+}
+
+bool read_invert(const Expr *read, const Shape *shape, const Index **coords) {
+  if (!index_is(read->mask, 1) || read->slots & BOUND_SLOTS ||
+      shape_max_volume(shape) != shape_max_volume(&read->node->shape))
+    return false;
+  View view = {.shape = *shape, .tensor = read->node->shape, .mask = read->mask};
+  shape_axes(shape, view.axes);
+  for (int d = 0; d < view.tensor.rank; d++)
+    view.coords[d] = read->coords[d];
+  const Index *own[LAYOUT_MAX_RANK];
+  shape_axes(&view.tensor, own);
+  return view_invert(&view, own, coords);
 }
 
 int64_t node_bytes(const Node *node) {

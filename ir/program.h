@@ -13,6 +13,9 @@ typedef struct {
   const char *kind;
   const char *name; /* the user's text */
   uint64_t id;
+  const char *identifier; /* the kind, as kernels spell it */
+  int position;           /* grows from op to op */
+  bool computes;          /* is more than a view */
 } Origin;
 
 typedef enum {
@@ -39,25 +42,28 @@ typedef struct {
   int64_t offset; /* in bytes */
 } Place;
 
+typedef VECTOR(Node *) NodeList;
+
 struct Node {
   NodeKind kind;
   int id;
   Program *program;
   const char *name; /* an identifier that says its role, such as "weights"; not unique */
   const Origin *origin;
-  DType type; /* what it is rounded to if it is stored */
+  NodeList sources; /* what it read at first, so that headers can list the ops that dissolve */
+  DType type;       /* what it is rounded to if it is stored */
   Shape shape;
   const Expr *value;    /* NODE_COMPUTED, in terms of shape_axis() */
   const void *elements; /* NODE_LITERAL, row-major */
   bool is_constant;
   bool is_output;
-  int port;             /* its place in Program.ports, or -1 */
-  const Layout *layout; /* NULL until it is chosen */
-  Node *host;           /* if set, `layout` addresses a part of that node's memory */
+  int port;                        /* its place in Program.ports, or -1 */
+  const Layout *layout;            /* NULL until it is chosen */
+  Node *host;                      /* if set, `layout` addresses a part of that node's memory */
+  const Index *const *host_coords; /* where a part of a concatenation is, in its own axes */
+  NodeList parts; /* of a concatenation that has no value, since these are written in place */
   Place place;
 };
-
-typedef VECTOR(Node *) NodeList;
 
 typedef struct {
   uint64_t id; /* the tensor's */
@@ -146,6 +152,11 @@ const Layout *shape_layout(Arena *arena, DType type, const Shape *shape, const i
 /* What a read of a computed node gives, worked out in place. */
 const Expr *read_inlined(const Expr *read);
 ExprList expr_reads(const Expr *a);
+/* The nodes that it reads, each once. */
+NodeList expr_sources(const Expr *a);
+/* If the read takes each element of its node once as the axes of `shape` run, finds where it takes
+ * the one at the node's own axes. */
+bool read_invert(const Expr *read, const Shape *shape, const Index **coords);
 int64_t node_bytes(const Node *node);
 
 /* The offset, in elements, of what a read or a store touches. */

@@ -2,6 +2,14 @@
 
 #define BROKEN(...) (error_set(__VA_ARGS__), error_prefix("internal error"), CLGEN_UNSUPPORTED)
 
+/* A part that is assembled itself is checked wherever it is read. */
+static bool is_available(const Node *node, const Table *available) {
+  bool is = node->kind != NODE_COMPUTED || node->parts.count || table_get(available, node);
+  FOR_EACH (part, node->parts)
+    is &= (*part)->parts.count || table_get(available, *part);
+  return is;
+}
+
 static Status verify_value(const Node *node, const Expr *value, const Shape *domain,
                            const Table *available) {
   uint64_t allowed = ~UINT64_C(0) << SLOT_EXTENTS;
@@ -13,7 +21,7 @@ static Status verify_value(const Node *node, const Expr *value, const Shape *dom
     return BROKEN("%%%d has a value of another type", node->id);
   const ExprList reads = expr_reads(value);
   FOR_EACH (read, reads)
-    if ((*read)->node->kind == NODE_COMPUTED && !table_get(available, (*read)->node))
+    if (!is_available((*read)->node, available))
       return BROKEN("%%%d reads %%%d before it is computed", node->id, (*read)->node->id);
   return CLGEN_OK;
 }
@@ -47,7 +55,7 @@ Status program_verify(const Program *program) {
       table_set(&available, program->arena, *node, *node);
     }
   FOR_EACH (port, program->ports)
-    if (port->node->is_output && node_bytes(port->node) && !table_get(&available, port->node))
+    if (port->node->is_output && node_bytes(port->node) && !is_available(port->node, &available))
       return BROKEN("nothing computes tensor %" PRIu64, port->id);
   return CLGEN_OK;
 }

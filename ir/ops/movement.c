@@ -1,4 +1,5 @@
 /* Ops that rearrange or make up elements. Most are views, and cost no kernel. */
+#include "ir/concat.h"
 #include "ir/ops/build.h"
 
 static Node *reorder(Op *op) {
@@ -113,31 +114,6 @@ static Node *reshape(Op *op) {
 
 /* ---- Joining and cutting ---- */
 
-/* More parts than this are joined in stages, which keeps expressions shallow. */
-enum { MOST_PARTS = 64 };
-
-static Node *join(Node *const *parts, int count, int axis, DType type) {
-  if (count > MOST_PARTS) {
-    Node *const halves[] = {join(parts, count / 2, axis, type),
-                            join(parts + count / 2, count - count / 2, axis, type)};
-    return join(halves, 2, axis, type);
-  }
-  Shape shape = parts[0]->shape;
-  for (int i = 1; i < count; i++)
-    shape.dims[axis] = index_add(shape.dims[axis], parts[i]->shape.dims[axis]);
-  const Index *position = shape_axis(&shape, axis), *start = shape.dims[axis];
-  const Expr *value = NULL;
-  for (int i = count - 1; i >= 0; i--) {
-    Point source = point_of(&shape);
-    start = index_sub(start, parts[i]->shape.dims[axis]);
-    source.at[axis] = index_sub(position, start);
-    const Index *mask = index_within(source.at[axis], parts[i]->shape.dims[axis]);
-    value = value ? expr_where(mask, expr_read(parts[i], source.at), value)
-                  : expr_read_masked(parts[i], source.at, mask);
-  }
-  return build_map(NULL, type, &shape, value);
-}
-
 static Node *concat(Op *op) {
   Shape expected = op->inputs[0]->shape;
   const int axis = op_axis(op, "axis", expected.rank);
@@ -146,7 +122,7 @@ static Node *concat(Op *op) {
       expected.dims[axis] = op->inputs[i]->shape.dims[axis];
     require_shape(op->inputs[i], "an input", &expected);
   }
-  return join(op->inputs, op->input_count, axis, op_type(op, 0));
+  return concat_create(op->inputs, op->input_count, axis, op_type(op, 0));
 }
 
 static Node *slice(Op *op) {

@@ -7,13 +7,21 @@ typedef struct {
   Node *mean, *variance;
 } Moments;
 
+static const Expr *inline_reads_of(void *node, const Expr *part) {
+  return part->node == node ? read_inlined(part) : part;
+}
+
 /* Centring first keeps the variance accurate however large the mean is. */
 static Moments moments_of(Node *src, DimSet dims) {
   const Shape *shape = &src->shape;
   Node *mean = build_mean("mean", src, dims);
   const Expr *centred = expr_sub(element(src, shape), element(mean, shape));
   Node *squares = build_step("squares", shape, expr_mul(centred, centred));
-  return (Moments){mean, build_mean("variance", squares, dims)};
+  Node *variance = build_mean("variance", squares, dims);
+  /* With the squares inside, the sum has the form that pass_share_moments knows. */
+  FOR_EACH (sum, variance->sources)
+    (*sum)->value = expr_rewrite((*sum)->value, inline_reads_of, squares);
+  return (Moments){mean, variance};
 }
 
 /* Statistics that come as inputs, with one value for each position in `dims`. */

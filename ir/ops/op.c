@@ -165,11 +165,22 @@ static bool is_input(const Op *op, const Node *node) {
   return false;
 }
 
+/* oneDNN writes some single words as two. */
+static const char *identifier_of(Arena *arena, const char *kind) {
+  static const char *const words[][2] = {
+      {"MatMul", "matmul"}, {"SoftMax", "softmax"}, {"SoftPlus", "softplus"}};
+  for (int i = 0; i < COUNT_OF(words); i++)
+    if (!strncmp(kind, words[i][0], strlen(words[i][0])))
+      return snake_case(arena, formatted(arena, "%s%s", words[i][1], kind + strlen(words[i][0])));
+  return snake_case(arena, kind);
+}
+
 static Status decompose(void *context) {
   Op *op = context;
   Arena *arena = op->program->arena;
   Origin *origin = NEW(arena, Origin);
-  *origin = (Origin){op->row->kind, formatted(arena, "%s", op->source->name), op->source->id};
+  *origin = (Origin){op->row->kind, formatted(arena, "%s", op->source->name), op->source->id,
+                     identifier_of(arena, op->row->kind), .position = op->program->nodes.count};
   op->program->origin = origin;
 
   op->outputs[0] = op->row->decompose(op);
@@ -178,8 +189,12 @@ static Status decompose(void *context) {
     if (is_input(op, node) || node->type != op_type(op, i) || expr_is_fold(node->value))
       node = build_map(NULL, op_type(op, i), &node->shape, element(node, &node->shape));
     if (i == 0)
-      node->name = snake_case(arena, op->row->kind);
+      node->name = origin->identifier;
     op->outputs[i] = node;
+  }
+  for (int i = origin->position; i < op->program->nodes.count; i++) {
+    const Expr *value = op->program->nodes.items[i]->value;
+    origin->computes |= value && value->kind != EXPR_READ;
   }
   return CLGEN_OK;
 }

@@ -22,10 +22,13 @@ static void merge_with_twin(Node *node, Table *definitions) {
     key[2 + d] = (uintptr_t)node->shape.dims[d];
   void **twin = table_at(definitions, node->program->arena, key,
                          (size_t)(2 + node->shape.rank) * sizeof *key);
-  if (*twin)
-    node->value = read_whole(*twin);
-  else
+  if (!*twin) {
     *twin = node;
+    return;
+  }
+  node->value = read_whole(*twin);
+  node->sources = expr_sources(node->value);
+  node->origin = NULL;
 }
 
 static void drop_unread(Program *program) {

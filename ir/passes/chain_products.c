@@ -96,6 +96,30 @@ static bool nest_statistics(Node *node, const Expr *contraction, int depth) {
   return has_nested;
 }
 
+/* A softmax along another axis than the contraction's needs a kernel of its own, which makes the
+ * scores a second time. Its sum becomes a contraction with ones, so that it is attention too. */
+static void nest_crosswise(Node *node, const Expr *contraction, int depth) {
+  const Expr *value = node->value;
+  if (!value || value->kind == EXPR_CONTRACT || fold_is_nested(value) || depth == LONGEST_CHAIN)
+    return;
+  if (value->kind == EXPR_REDUCE) {
+    const Axes keys = axes_bound_by(value);
+    const Expr *term = expanded_whole(value->arguments[0]);
+    if (value->op != SCALAR_ADD || !are_scores(term, &keys))
+      return;
+    nest_statistics(node, value, 0);
+    if (!fold_is_nested(node->value))
+      return;
+    const Expr *arguments[] = {term, expr_real(node->program, 1)};
+    node->value = expr_fold_like(contraction, keys.count, keys.variables, keys.extents, arguments);
+    return;
+  }
+  const NodeList sources = expr_sources(value);
+  FOR_EACH (source, sources)
+    if (shape_max_volume(&(*source)->shape) == shape_max_volume(&node->shape))
+      nest_crosswise(*source, contraction, depth + 1);
+}
+
 /* Moves the multipliers that the keys do not change into `factor`, and gives what is left. */
 static const Expr *without_row_factors(const Expr *a, uint64_t keys, const Expr **factor) {
   const Expr *const *parts = a->arguments;
@@ -113,6 +137,25 @@ static const Expr *without_row_factors(const Expr *a, uint64_t keys, const Expr 
   return a;
 }
 
+static void name_input(void *name, const Expr *part) {
+  if (part->kind == EXPR_READ && part->node->kind != NODE_COMPUTED)
+    part->node->name = name;
+}
+
+/* Inputs that act on the scores have only a binary op's names so far. */
+static void name_by_role(void *context, const Expr *part) {
+  (void)context;
+  if (part->kind != EXPR_SCALAR || part->op == SCALAR_SUB || !has_part(part, EXPR_CONTRACT))
+    return;
+  for (int i = 0; i < part->argument_count; i++) {
+    const char *name = part->op == SCALAR_MUL || part->op == SCALAR_DIV ? "scale"
+                       : part->op == SCALAR_SELECT && i                 ? "masked_score"
+                                                                        : "mask";
+    if (expr_cost(part->arguments[i]) <= 1)
+      expr_visit(part->arguments[i], name_input, (void *)name);
+  }
+}
+
 static bool try_chain(Node *node, int operand) {
   const Expr *contraction = node->value;
   const ProductAxes product = product_axes(&node->shape, contraction);
@@ -121,13 +164,16 @@ static bool try_chain(Node *node, int operand) {
   const Expr *weights = expanded_whole(contraction->arguments[operand]);
   if (!are_scores(weights, &product.depth))
     return false;
+  expr_visit(weights, name_by_role, NULL);
 
   const uint64_t keys = axes_slots(&product.depth);
   bool is_normalized = false;
   const ExprList reads = expr_reads(weights);
   FOR_EACH (read, reads)
-    if (!((*read)->slots >> SLOT_BOUND & 0xFFFF))
+    if (!((*read)->slots & BOUND_SLOTS))
       is_normalized |= nest_statistics((*read)->node, contraction, 0);
+    else
+      nest_crosswise((*read)->node, contraction, 0);
   const Expr *one = expr_real(node->program, 1), *factor = one;
   const Expr *arguments[2] = {contraction->arguments[0], contraction->arguments[1]};
   arguments[operand] = is_normalized ? without_row_factors(weights, keys, &factor) : weights;
@@ -138,13 +184,12 @@ static bool try_chain(Node *node, int operand) {
   return true;
 }
 
-static void chain(Node *node) {
+static void chain(void *context, Node *node) {
+  (void)context;
   if (node->value->kind == EXPR_CONTRACT && !node->is_constant && !try_chain(node, 0))
     try_chain(node, 1);
 }
 
 void pass_chain_products(Program *program) {
-  program_revisit(program, chain);
-  pass_canonicalize(program);
-  pass_mark_constants(program);
+  program_rewrite(program, chain, NULL);
 }

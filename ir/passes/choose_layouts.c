@@ -61,6 +61,22 @@ const Layout *layout_for_operand(const Node *node, const Expr *read, const Produ
   return layout_with_aligned_rows(node, order);
 }
 
+/* A part of a concatenation has its host's strides. */
+static void follow_host(Node *part) {
+  if (!part->host || !part->host->layout || part->layout)
+    return;
+  Program *program = part->program;
+  const Index *offset = layout_offset(part->host->layout, &program->indices, part->host_coords);
+  int64_t dims[LAYOUT_MAX_RANK], strides[LAYOUT_MAX_RANK];
+  for (int d = 0; d < part->shape.rank; d++) {
+    dims[d] = part->shape.dims[d]->max;
+    strides[d] = axis_step(offset, shape_axis(&part->shape, d));
+  }
+  Layout layout = layout_strided(part->type, part->shape.rank, dims, strides);
+  layout.offset = index_evaluate(offset, (int64_t[INDEX_SLOTS]){0});
+  part->layout = arena_copy(program->arena, &layout, 1, sizeof layout);
+}
+
 /* The domain in the order in which the kernel would best write it. */
 static Axes natural_walk(const Kernel *kernel) {
   Axes walk = axes_of_shape(&kernel->domain);
@@ -85,6 +101,8 @@ static Axes natural_walk(const Kernel *kernel) {
   }
   const Store *last = &kernel->stores.items[kernel->stores.count - 1];
   const Expr *leader = largest_read(last->value);
+  if (leader)
+    follow_host(leader->node);
   if (leader && leader->node->layout && (leader->slots & axes_slots(&walk)) == axes_slots(&walk))
     axes_sort(&walk, read_offset(leader));
   return walk;
@@ -115,6 +133,19 @@ static void find_operand_uses(const Kernel *kernel, Arena *arena, Table *uses) {
     }
 }
 
+/* For a part, the choice is that of its host. */
+static void choose_for_store(const Store *store, const Axes *walk, const Table *uses) {
+  Node *node = store->node, *owner = node->host ? node->host : node;
+  const Substitution at = shape_substitution(&node->shape, store->coords);
+  const Index *coords[LAYOUT_MAX_RANK];
+  for (int d = 0; d < owner->shape.rank; d++)
+    coords[d] = node->host ? index_substitute(node->host_coords[d], &at) : store->coords[d];
+  int order[LAYOUT_MAX_RANK];
+  axes_dimension_order(walk, owner->shape.rank, coords, order);
+  choose(owner, order, table_get(uses, owner));
+  follow_host(node);
+}
+
 void pass_choose_layouts(Program *program) {
   Table uses = {0};
   FOR_EACH (kernel, program->kernels)
@@ -126,11 +157,18 @@ void pass_choose_layouts(Program *program) {
   FOR_EACH (node, program->nodes)
     if ((*node)->kind != NODE_COMPUTED || !node_bytes(*node))
       choose(*node, order, table_get(&uses, *node));
+  /* Of the kernels that share a concatenation, contractions care most how it lies. */
+  FOR_EACH (kernel, program->kernels)
+    FOR_EACH (store, (*kernel)->stores)
+      if (store->node->host && (*kernel)->kind == KERNEL_CONTRACTION) {
+        const Axes walk = natural_walk(*kernel);
+        choose_for_store(store, &walk, &uses);
+      }
   FOR_EACH (kernel, program->kernels) {
     const Axes walk = natural_walk(*kernel);
-    FOR_EACH (store, (*kernel)->stores) {
-      axes_dimension_order(&walk, store->node->shape.rank, store->coords, order);
-      choose(store->node, order, table_get(&uses, store->node));
-    }
+    FOR_EACH (store, (*kernel)->stores)
+      choose_for_store(store, &walk, &uses);
   }
+  FOR_EACH (node, program->nodes)
+    follow_host(*node);
 }

@@ -2,11 +2,11 @@
  * kernel. The choice looks at forms and sizes, never at kinds of op. */
 #include <stdlib.h>
 
+#include "base/numbers.h"
 #include "ir/passes/group.h"
 
 enum {
   MOST_INLINED_COST = 256,
-  MOST_INLINED_READS = 12,
   SMALL_NODE = 1 << 14, /* a kernel for so few elements costs more than recomputing them */
   SHORT_ROW = 32,
   LARGEST_WINDOW = 1024
@@ -15,38 +15,35 @@ enum {
 typedef struct {
   const Node *reader; /* the last one */
   int reader_count;
+  int most_sources; /* that one of its readers has */
   bool feeds_contraction, feeds_variable;
   bool is_inlined;
-  NodeList inlined; /* the nodes that have become part of this one's value */
 } Use;
 
 typedef struct {
   Grouping grouping;
   Use *uses; /* by node id */
-  Node *node;
 } Fusion;
 
 static void find_uses(Fusion *fusion) {
-  FOR_EACH (node, fusion->grouping.program->nodes) {
-    if (!(*node)->value)
-      continue;
-    const ExprList reads = expr_reads((*node)->value);
-    FOR_EACH (read, reads) {
-      Use *use = &fusion->uses[(*read)->node->id];
-      use->reader_count += use->reader != *node;
-      use->reader = *node;
-      use->feeds_contraction |= (*node)->value->kind == EXPR_CONTRACT;
-      use->feeds_variable |= !(*node)->is_constant;
+  FOR_EACH (item, fusion->grouping.program->nodes) {
+    const Node *node = *item;
+    const NodeList sources = node->value ? expr_sources(node->value) : (NodeList){0};
+    FOR_EACH (source, sources) {
+      Use *use = &fusion->uses[(*source)->id];
+      fusion->grouping.sole_reader[(*source)->id] = use->reader_count++ ? NULL : node;
+      use->reader = node;
+      use->most_sources = (int)max64(use->most_sources, sources.count);
+      use->feeds_contraction |= node->value->kind == EXPR_CONTRACT;
+      use->feeds_variable |= !node->is_constant;
     }
   }
 }
 
 static const Expr *inline_read(void *context, const Expr *part) {
-  Fusion *fusion = context;
-  if (part->kind != EXPR_READ || !fusion->uses[part->node->id].is_inlined)
-    return part;
-  PUSH(part->program->arena, fusion->uses[fusion->node->id].inlined, part->node);
-  return read_inlined(part);
+  const Fusion *fusion = context;
+  return part->kind == EXPR_READ && fusion->uses[part->node->id].is_inlined ? read_inlined(part)
+                                                                            : part;
 }
 
 /* The bits per element that the node's inputs take, small ones such as scales counted as less. */
@@ -91,9 +88,9 @@ static bool is_better_inlined(const Node *node, const Use *use) {
 
 static void place(Fusion *fusion, Node *node) {
   Use *use = &fusion->uses[node->id];
-  fusion->node = node;
   node->value = expr_rewrite(node->value, inline_read, fusion);
-  const bool can_inline = !node->is_output && !expr_is_fold(node->value);
+  const bool can_inline = !node->is_output && !node->host && !expr_is_fold(node->value) &&
+                          expr_sources(node->value).count * use->most_sources <= MOST_TENSORS;
   if (can_inline && is_expansion(node))
     use->is_inlined = true;
   else if (group_join(&fusion->grouping, node))
@@ -102,19 +99,6 @@ static void place(Fusion *fusion, Node *node) {
     use->is_inlined = true;
   else
     group_start(&fusion->grouping, node);
-}
-
-static void note_origins(const Fusion *fusion, const Node *node, Kernel *kernel, Table *seen) {
-  Arena *arena = node->program->arena;
-  if (table_get(seen, node))
-    return;
-  table_set(seen, arena, node, node);
-  FOR_EACH (inlined, fusion->uses[node->id].inlined)
-    note_origins(fusion, *inlined, kernel, seen);
-  if (node->origin && !table_get(seen, node->origin)) {
-    table_set(seen, arena, node->origin, node);
-    PUSH(arena, kernel->origins, node->origin);
-  }
 }
 
 /* Short rows, and windows that overlap, are best folded by one work-item each. */
@@ -136,12 +120,10 @@ static Kernel *finished_kernel(const Fusion *fusion, const Group *group) {
   Arena *arena = fusion->grouping.program->arena;
   Kernel *kernel = arena_copy(arena, &group->kernel, 1, sizeof *kernel);
   kernel->stores.count = kernel->stores.capacity = 0;
-  Table seen = {0};
-  FOR_EACH (member, group->kernel.stores) {
-    note_origins(fusion, member->node, kernel, &seen);
+  FOR_EACH (member, group->kernel.stores)
     if (member->node->is_output || fusion->grouping.is_stored[member->node->id])
       PUSH(arena, kernel->stores, *member);
-  }
+  group_list_origins(&fusion->grouping, group, kernel);
   if (kernel->kind == KERNEL_REDUCTION && is_window(kernel)) {
     kernel->kind = KERNEL_POINTWISE;
     kernel->domain.rank = kernel->row_rank;
@@ -157,12 +139,15 @@ void pass_fuse(Program *program) {
   Arena *arena = program->arena;
   Fusion fusion = {.grouping = {.program = program,
                                 .group_of = NEW_ARRAY(arena, Group *, program->node_ids),
+                                .sole_reader = NEW_ARRAY(arena, const Node *, program->node_ids),
                                 .is_stored = NEW_ARRAY(arena, bool, program->node_ids)},
                    .uses = NEW_ARRAY(arena, Use, program->node_ids)};
   Grouping *grouping = &fusion.grouping;
   find_uses(&fusion);
   FOR_EACH (node, program->nodes)
-    if ((*node)->kind == NODE_COMPUTED && node_bytes(*node))
+    if ((*node)->parts.count)
+      group_close_parts(grouping, *node);
+    else if ((*node)->kind == NODE_COMPUTED && node_bytes(*node))
       place(&fusion, *node);
 
   if (grouping->groups.count)

@@ -4,10 +4,7 @@
 
 #include <string.h>
 
-enum {
-  MOST_MEMBERS = 96,
-  MOST_OPERANDS = 40 /* OpenCL promises 1,024 bytes of arguments, and each takes 16 */
-};
+enum { MOST_MEMBERS = 96 };
 
 /* A group as it would be with the node in it. */
 typedef struct {
@@ -43,14 +40,6 @@ static const Store *member_of(const Kernel *kernel, const Node *node) {
     if (member->node == node)
       return member;
   return NULL;
-}
-
-/* The node's own axes, then those that it reduces over. */
-static Axes iteration_axes(const Node *node) {
-  Axes axes = axes_of_shape(&node->shape);
-  const Axes bound = axes_bound_by(node->value);
-  axes_append(&axes, &bound);
-  return axes;
 }
 
 /* Solves coords(axes) = target for the axes that `coords` uses, and lists the others. */
@@ -151,7 +140,7 @@ static void try_absorb(Trial *trial, Group *other, const Expr *read) {
 
 /* Whether the read takes each element of its node once as the reader iterates. */
 static bool is_one_to_one(const Node *reader, const Expr *read) {
-  const Axes axes = iteration_axes(reader);
+  const Axes axes = axes_of_fold(&reader->shape, reader->value);
   const Index *own[LAYOUT_MAX_RANK];
   shape_axes(&read->node->shape, own);
   Axes unused = {0};
@@ -218,14 +207,29 @@ static bool is_one_attention(const Kernel *kernel) {
   return scores <= MOST_SCORES && tops <= 1 && totals <= 1 && outputs <= 1;
 }
 
-static bool is_too_large(const Kernel *kernel) {
+/* At the most: a member may yet be stored unless its one reader is a member too. */
+static int tensor_count(const Trial *trial) {
+  int count = kernel_collect(&trial->kernel, EXPR_READ).count;
+  FOR_EACH (member, trial->kernel.stores) {
+    const Node *node = member->node, *reader = trial->grouping->sole_reader[node->id];
+    count += node->is_output || node->host || !reader || !member_of(&trial->kernel, reader);
+  }
+  return count;
+}
+
+static bool is_too_large(const Trial *trial) {
+  const Kernel *kernel = &trial->kernel;
   if (kernel->stores.count <= 1)
     return false;
   if (kernel->kind == KERNEL_ATTENTION && !is_one_attention(kernel))
     return true;
-  /* Any member might turn out to be stored, but few are. */
-  return kernel->stores.count > MOST_MEMBERS ||
-         kernel_collect(kernel, EXPR_READ).count + kernel->stores.count / 4 > MOST_OPERANDS;
+  return kernel->stores.count > MOST_MEMBERS || tensor_count(trial) > MOST_TENSORS;
+}
+
+static void keep_in_memory(Grouping *grouping, const Node *node) {
+  grouping->is_stored[node->id] = true;
+  if (grouping->group_of[node->id])
+    grouping->group_of[node->id]->is_read = true;
 }
 
 /* The group has to run after all that it reads, and before all that reads it. */
@@ -250,12 +254,8 @@ static bool commit(Trial *trial, const ExprList *outside_reads) {
     (*other)->kernel.stores.count = 0;
   FOR_EACH (member, group->kernel.stores)
     grouping->group_of[member->node->id] = group;
-  FOR_EACH (read, *outside_reads) {
-    const int id = (*read)->node->id;
-    grouping->is_stored[id] = true;
-    if (grouping->group_of[id])
-      grouping->group_of[id]->is_read = true;
-  }
+  FOR_EACH (read, *outside_reads)
+    keep_in_memory(grouping, (*read)->node);
   return true;
 }
 
@@ -276,7 +276,7 @@ static bool add_member(Trial *trial, Node *node, const Substitution *placement) 
     member.coords[d] = index_substitute(shape_axis(&node->shape, d), placement);
   PUSH(arena, trial->kernel.stores, member);
   const ExprList outside_reads = expr_reads(member.value);
-  return !is_too_large(&trial->kernel) && commit(trial, &outside_reads);
+  return !is_too_large(trial) && commit(trial, &outside_reads);
 }
 
 /* Attention's folds come one after another, each reading the last one's result for its row. The
@@ -312,7 +312,7 @@ static bool join_through(Grouping *grouping, Node *node, const Expr *read) {
   Group *group = grouping->group_of[read->node->id];
   const Kernel *kernel = &group->kernel;
   const Store *member = member_of(kernel, read->node);
-  const Axes axes = iteration_axes(node), bound = axes_bound_by(node->value);
+  const Axes axes = axes_of_fold(&node->shape, node->value), bound = axes_bound_by(node->value);
   Substitution placement = {0};
   Axes broadcast = {0};
   if (kernel->is_constant != node->is_constant || !index_is(read->mask, 1) ||
@@ -343,13 +343,23 @@ bool group_join(Grouping *grouping, Node *node) {
     const Expr **best = NULL;
     FOR_EACH (read, reads) {
       const Group *group = *read ? grouping->group_of[(*read)->node->id] : NULL;
-      if (group && (!best || is_preferred(group, grouping->group_of[(*best)->node->id])))
+      if (group && group->kernel.stores.count &&
+          (!best || is_preferred(group, grouping->group_of[(*best)->node->id])))
         best = read;
     }
     if (!best || join_through(grouping, node, *best))
       return best != NULL;
     *best = NULL;
   }
+}
+
+/* An empty group stands for the moment at which the whole is complete. */
+void group_close_parts(Grouping *grouping, const Node *whole) {
+  grouping->group_of[whole->id] = NEW(grouping->program->arena, Group);
+  grouping->group_of[whole->id]->position = ++grouping->clock;
+  keep_in_memory(grouping, whole);
+  FOR_EACH (part, whole->parts)
+    keep_in_memory(grouping, *part);
 }
 
 void group_start(Grouping *grouping, Node *node) {
@@ -366,7 +376,7 @@ void group_start(Grouping *grouping, Node *node) {
                                                 : KERNEL_POINTWISE;
 
   Substitution placement = {0};
-  const Axes own = axes_of_shape(&node->shape), all = iteration_axes(node);
+  const Axes own = axes_of_shape(&node->shape), all = axes_of_fold(&node->shape, node->value);
   const Axes *axes = kernel->kind == KERNEL_REDUCTION ? &all : &own;
   if (axes->count > LAYOUT_MAX_RANK)
     arena_abandon(program->arena, UNSUPPORTED("a reduction spans more than 16 dimensions"));

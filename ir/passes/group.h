@@ -14,8 +14,9 @@ struct Group {
 
 typedef struct {
   Program *program;
-  Group **group_of; /* by node id; NULL for inputs and for inlined nodes */
-  bool *is_stored;  /* by node id */
+  Group **group_of;         /* by node id; NULL for inputs and for inlined nodes */
+  bool *is_stored;          /* by node id */
+  const Node **sole_reader; /* by node id; NULL if there are several */
   VECTOR(Group *) groups;
   int clock;
 } Grouping;
@@ -23,5 +24,9 @@ typedef struct {
 /* Adds the node to a group that computes something it reads, at the same point of the domain. */
 bool group_join(Grouping *grouping, Node *node);
 void group_start(Grouping *grouping, Node *node);
+/* For a concatenation that is written in place: stores its parts, and has readers wait for them. */
+void group_close_parts(Grouping *grouping, const Node *whole);
+/* Gives the kernel the ops that the group's members stand for, in the graph's order. */
+void group_list_origins(const Grouping *grouping, const Group *group, Kernel *kernel);
 
 #endif

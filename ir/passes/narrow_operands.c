@@ -32,7 +32,7 @@ static bool peel(Scaled *operand, uint64_t depth_slots) {
     operand->core = inner[0];
   } else if (core->type == CLGEN_F32 &&
              (expr_is_op(core, SCALAR_MUL) || expr_is_op(core, SCALAR_DIV)) &&
-             !(inner[1]->slots & depth_slots)) {
+             !(inner[1]->slots & (depth_slots | operand->mask->slots))) {
     operand->factor = expr_binary(core->op, operand->factor, inner[1]);
     operand->core = inner[0];
   } else {
@@ -51,14 +51,37 @@ static Scaled as_scaled(const Expr *contraction, int operand) {
   return scaled;
 }
 
-/* The largest magnitude of an integer expression. */
-static double magnitude(const Expr *a) {
+typedef struct {
+  double low, high;
+} Interval;
+
+/* Of an integer expression. Zero points that the graph itself holds count as what they are. */
+static Interval interval_of(const Expr *a) {
   if (a->kind == EXPR_CONSTANT)
-    return fabs((double)a->integer);
+    return (Interval){(double)a->integer, (double)a->integer};
+  if (expr_is_op(a, SCALAR_SUB)) {
+    const Interval left = interval_of(a->arguments[0]), right = interval_of(a->arguments[1]);
+    return (Interval){left.low - right.high, left.high - right.low};
+  }
   const DTypeInfo *type = dtype_info(expr_exact_type(a));
-  if (!expr_is_op(a, SCALAR_SUB))
-    return fmax(-type->low, type->high);
-  return magnitude(a->arguments[0]) + magnitude(a->arguments[1]);
+  if (a->kind != EXPR_READ || a->node->kind != NODE_LITERAL || a->node->type != CLGEN_S32)
+    return (Interval){type->low, type->high};
+  const int32_t *elements = a->node->elements;
+  Interval interval = {0, 0};
+  for (int64_t i = 0, count = shape_max_volume(&a->node->shape); i < count; i++)
+    interval = (Interval){fmin(interval.low, elements[i]), fmax(interval.high, elements[i])};
+  return interval;
+}
+
+static double magnitude(const Expr *a) {
+  const Interval interval = interval_of(a);
+  return fmax(-interval.low, interval.high);
+}
+
+static bool fits(const Expr *a, DType type) {
+  const Interval interval = interval_of(a);
+  return a->type == CLGEN_S32 && interval.low >= dtype_info(type)->low &&
+         interval.high <= dtype_info(type)->high;
 }
 
 static bool is_small_integer(const Expr *a) {
@@ -71,35 +94,27 @@ static bool is_f8(const Expr *a) {
 
 /* s8 or u8 if the integer fits one, and otherwise s32. */
 static DType integer_type(const Expr *a) {
-  const DType exact = expr_exact_type(a);
-  return dtype_holds(CLGEN_S8, exact) ? CLGEN_S8 : exact == CLGEN_U8 ? CLGEN_U8 : CLGEN_S32;
+  return fits(a, CLGEN_S8) ? CLGEN_S8 : fits(a, CLGEN_U8) ? CLGEN_U8 : CLGEN_S32;
 }
 
-/* The zero point of a byte-sized core, if it is a number that the byte can hold. */
-static const Expr *byte_zero_point(const Expr *core) {
-  if (!expr_is_op(core, SCALAR_SUB) || core->arguments[1]->kind != EXPR_CONSTANT)
-    return NULL;
-  const DTypeInfo *type = dtype_info(integer_type(core->arguments[0]));
-  const double point = (double)core->arguments[1]->integer;
-  return type->bits == 8 && point >= type->low && point <= type->high ? core->arguments[1] : NULL;
+/* The largest sum of products that the node's contraction could make of these. */
+static double largest_sum(const Node *node, const Expr *a, const Expr *b) {
+  const Axes depth = axes_bound_by(node->value);
+  return magnitude(a) * magnitude(b) * (double)axes_max_volume(&depth);
 }
 
-/* The sum of one operand over the depth, as a node of its own with no more axes than it uses. */
-static const Expr *depth_sum(const Node *node, const Expr *operand) {
-  Shape shape = node->shape;
-  for (int d = 0; d < shape.rank; d++)
-    if (!expr_uses(operand, shape_axis(&node->shape, d)))
-      shape.dims[d] = index_constant(&node->program->indices, 1);
+/* The sum of a term over the depth, as a node of its own with no more axes than it uses. */
+static const Expr *depth_sum(const Node *node, const Expr *term) {
   const Expr *contraction = node->value;
   const Expr model = {.kind = EXPR_REDUCE,
-                      .type = CLGEN_S32,
+                      .type = term->type,
                       .program = node->program,
                       .op = SCALAR_ADD,
                       .argument_count = 1};
-  return read_whole(
-      program_node(node->program, CLGEN_S32, &shape,
+  const Axes axes = axes_of_shape(&node->shape);
+  return tabulated("compensation", &axes, term->type,
                    expr_fold_like(&model, contraction->bound_count, contraction->bound_axes,
-                                  contraction->bound_extents, &operand)));
+                                  contraction->bound_extents, &term));
 }
 
 typedef struct {
@@ -113,33 +128,76 @@ static const Expr *padded(const Scaled *operand) {
   return expr_where(operand->mask, core, expr_integer(core->program, core->type, 0));
 }
 
+/* Constant bytes whose zero point turns u8 into s8, or back, are shifted once. */
+static const Expr *as_integer_operand(const Node *node, const Scaled *operand) {
+  const Expr *core = operand->core;
+  if (!expr_is_op(core, SCALAR_SUB) || integer_type(core) == CLGEN_S32 ||
+      !index_is(operand->mask, 1) || !reads_only_constants(core) ||
+      dtype_info(expr_exact_type(core->arguments[0]))->bits != 8)
+    return padded(operand);
+  const Axes axes = axes_of_fold(&node->shape, node->value);
+  return tabulated("weights", &axes, integer_type(core), core);
+}
+
+/* Whether a sum over the depth that depends on these slots can be prepared once. */
+static bool is_fixed(const Node *node, uint64_t slots) {
+  const Axes axes = axes_of_fold(&node->shape, node->value);
+  bool is = !(slots >> SLOT_EXTENTS);
+  for (int i = 0; i < axes.count; i++)
+    is &= index_is_constant(axes.extents[i]) || !(axes.variables[i]->slots & (slots | BOUND_SLOTS));
+  return is;
+}
+
 /* Matrix units multiply bytes, which a zero point overflows. With constant weights,
- * sum((a - z) * b) = sum(a * b) - z * sum(b), where padding reads as z. Otherwise the differences
- * are still exact in f16. */
-static void fit_matrix_units(const Node *node, const Scaled *scaled, Operands *operands) {
-  const Expr *point = byte_zero_point(scaled[0].core);
-  if (point && operands->types[1] != CLGEN_S32 && reads_only_constants(operands->values[1])) {
-    const Expr *bytes = scaled[0].core->arguments[0];
-    operands->values[0] = expr_where(scaled[0].mask, bytes, point);
-    operands->types[0] = integer_type(bytes);
-    operands->correction = expr_mul(depth_sum(node, operands->values[1]), point);
-  } else if (operands->types[0] == CLGEN_S32 || operands->types[1] == CLGEN_S32) {
-    operands->types[0] = operands->types[1] = CLGEN_F16;
-  }
+ * sum((a - z) * b) = sum(a * b) - sum(z * b), and the last sum is prepared: with z if that is
+ * constant, and otherwise without it, provided that it does not move with the sum. */
+static bool compensate(const Node *node, const Scaled *scaled, int side, Operands *operands) {
+  const Scaled *data = &scaled[side], *weights = &scaled[!side];
+  if (!expr_is_op(data->core, SCALAR_SUB) || integer_type(weights->core) == CLGEN_S32 ||
+      !reads_only_constants(weights->core))
+    return false;
+  const Expr *bytes = data->core->arguments[0], *point = data->core->arguments[1];
+  const DType type = integer_type(bytes);
+  const bool is_inside = point->slots & (BOUND_SLOTS | data->mask->slots);
+  /* Padding can read as the zero point itself, and then needs no sums of its own. */
+  const bool pads_with_point = point->kind == EXPR_CONSTANT && fits(point, type);
+  const Index *mask = pads_with_point ? weights->mask : index_and(data->mask, weights->mask);
+  if (type == CLGEN_S32 || largest_sum(node, bytes, weights->core) > INT32_MAX ||
+      (is_inside && !reads_only_constants(point)) ||
+      !is_fixed(node, weights->core->slots | mask->slots | (is_inside ? point->slots : 0)))
+    return false;
+
+  const Expr *zero = expr_integer(node->program, CLGEN_S32, 0);
+  operands->values[side] = expr_where(data->mask, bytes, pads_with_point ? point : zero);
+  operands->values[!side] = as_integer_operand(node, weights);
+  operands->types[side] = type;
+  operands->types[!side] = integer_type(weights->core);
+  if (largest_sum(node, point, weights->core) + largest_sum(node, bytes, weights->core) > INT32_MAX)
+    point = expr_cast(point, CLGEN_S64);
+  const Expr *term = is_inside ? expr_mul(weights->core, point) : weights->core;
+  const Expr *sum = depth_sum(node, expr_where(mask, term, zero));
+  operands->correction = is_inside ? sum : expr_mul(sum, point);
+  return true;
 }
 
 static bool integer_operands(const Node *node, const Scaled *scaled, Operands *operands) {
-  const Axes depth = axes_bound_by(node->value);
-  if (!is_small_integer(scaled[0].core) || !is_small_integer(scaled[1].core) ||
-      magnitude(scaled[0].core) * magnitude(scaled[1].core) * (double)axes_max_volume(&depth) >
-          INT32_MAX)
+  if (scaled[0].core->type != CLGEN_S32 || scaled[1].core->type != CLGEN_S32)
     return false;
+  const bool wants_bytes = node->program->machine.has_matrix_units;
+  const bool are_exact = is_small_integer(scaled[0].core) && is_small_integer(scaled[1].core) &&
+                         largest_sum(node, scaled[0].core, scaled[1].core) <= INT32_MAX;
+  for (int side = 0; side < 2 && (wants_bytes || !are_exact); side++)
+    if (!reads_only_constants(scaled[side].core) && compensate(node, scaled, side, operands))
+      return true;
+  if (!are_exact)
+    return false;
+  /* Differences that no byte holds are still exact in f16. */
+  const bool needs_floats = wants_bytes && (integer_type(scaled[0].core) == CLGEN_S32 ||
+                                            integer_type(scaled[1].core) == CLGEN_S32);
   for (int i = 0; i < 2; i++) {
-    operands->values[i] = padded(&scaled[i]);
-    operands->types[i] = integer_type(scaled[i].core);
+    operands->values[i] = as_integer_operand(node, &scaled[i]);
+    operands->types[i] = needs_floats ? CLGEN_F16 : integer_type(scaled[i].core);
   }
-  if (node->program->machine.has_matrix_units)
-    fit_matrix_units(node, scaled, operands);
   return true;
 }
 
@@ -176,7 +234,8 @@ static void float_operands(const Node *node, Scaled *scaled, Operands *operands)
   }
 }
 
-static void narrow(Node *node) {
+static void narrow(void *context, Node *node) {
+  (void)context;
   const Expr *contraction = node->value;
   if (contraction->kind != EXPR_CONTRACT || contraction->type != CLGEN_F32)
     return;
@@ -201,7 +260,5 @@ static void narrow(Node *node) {
 }
 
 void pass_narrow_operands(Program *program) {
-  program_revisit(program, narrow);
-  pass_canonicalize(program);
-  pass_mark_constants(program);
+  program_rewrite(program, narrow, NULL);
 }

@@ -1,14 +1,58 @@
 #include "ir/passes/passes.h"
 
-void program_revisit(Program *program, void (*visit)(Node *node)) {
+static bool visit_nodes(Program *program, void (*visit)(void *context, Node *node), void *context) {
   const NodeList nodes = program->nodes;
   program->nodes = (NodeList){0};
+  bool has_changed = false;
   FOR_EACH (node, nodes) {
+    const Expr *before = (*node)->value;
     program->origin = (*node)->origin;
     if ((*node)->kind == NODE_COMPUTED)
-      visit(*node);
+      visit(context, *node);
+    has_changed |= (*node)->value != before;
     PUSH(program->arena, program->nodes, *node);
   }
+  return has_changed || program->nodes.count != nodes.count;
+}
+
+static void visit_without_context(void *visit, Node *node) {
+  (*(void (**)(Node *))visit)(node);
+}
+
+void program_revisit(Program *program, void (*visit)(Node *node)) {
+  visit_nodes(program, visit_without_context, &visit);
+}
+
+void program_rewrite(Program *program, void (*visit)(void *context, Node *node), void *context) {
+  if (!visit_nodes(program, visit, context))
+    return;
+  pass_canonicalize(program);
+  pass_mark_constants(program);
+}
+
+NodeList *program_readers(const Program *program) {
+  NodeList *readers = NEW_ARRAY(program->arena, NodeList, program->node_ids);
+  FOR_EACH (node, program->nodes) {
+    const NodeList sources = (*node)->value ? expr_sources((*node)->value) : (*node)->parts;
+    FOR_EACH (source, sources)
+      PUSH(program->arena, readers[(*source)->id], *node);
+  }
+  return readers;
+}
+
+const Expr *tabulated(const char *name, const Axes *axes, DType type, const Expr *value) {
+  const Axes used = axes_used_by(axes, value);
+  if (value->kind == EXPR_CONSTANT || used.count > LAYOUT_MAX_RANK)
+    return value;
+  Shape shape = {.rank = used.count};
+  Substitution in_node = {0};
+  for (int d = 0; d < used.count; d++) {
+    shape.dims[d] = used.extents[d];
+    substitution_set(&in_node, used.variables[d], shape_axis(&shape, d));
+  }
+  Node *node = program_node(value->program, type, &shape, expr_substitute(value, &in_node));
+  node->name = name;
+  return expr_read(node, used.variables);
 }
 
 KernelList program_take_kernels(Program *program) {

@@ -12,11 +12,19 @@ Pass pass_canonicalize;
 Pass pass_mark_constants;
 /* Moves scales out of contractions, so that they multiply their operands as these are stored. */
 Pass pass_narrow_operands;
+/* Merges the constant factors and shifts after a contraction, and folds the factor into weights. */
+Pass pass_fold_factors;
+/* Makes one contraction of several that differ only in their constants. */
+Pass pass_merge_siblings;
 /* Nests the contractions that make attention's scores inside the folds that use them. */
 Pass pass_chain_products;
 /* Turns contractions with no reuse into reductions, and cuts up folds too few to fill the device.
  */
 Pass pass_split_folds;
+/* Lets the parts of a split variance centre on their own means. */
+Pass pass_share_moments;
+/* Lets the parts of a concatenation be written straight into it. */
+Pass pass_assemble_concats;
 /* Groups the nodes into kernels. Only stored nodes remain. */
 Pass pass_fuse;
 Pass pass_choose_layouts;
@@ -35,6 +43,12 @@ Pass pass_plan_memory;
 void program_revisit(Program *program, void (*visit)(Node *node));
 /* Empties the program's list of kernels, for a pass to fill anew from the one returned. */
 KernelList program_take_kernels(Program *program);
+/* The same with a context. If anything changes, canonicalizes and marks constants again. */
+void program_rewrite(Program *program, void (*visit)(void *context, Node *node), void *context);
+/* The nodes that read each node, by its id. */
+NodeList *program_readers(const Program *program);
+/* A read of a new node that holds `value` for each point of the axes that it uses. */
+const Expr *tabulated(const char *name, const Axes *axes, DType type, const Expr *value);
 /* A read of `node` at its own axes. */
 const Expr *read_whole(Node *node);
 /* Whether this is a fold with a contraction inside its terms. */
@@ -44,6 +58,9 @@ enum { MOST_SCORES = 2 }; /* such inner contractions, in one kernel */
 int expr_cost(const Expr *value);
 /* The most that a value may cost to be recomputed wherever it is read, as a conversion is. */
 enum { LIGHT_COST = 7 };
+enum { MOST_INLINED_READS = 12 };
+/* Tensors of one kernel. OpenCL promises 1,024 bytes of arguments, and each takes 16. */
+enum { MOST_TENSORS = 48 };
 
 /* The layout in which a contraction would read `node` fastest, at the read's coordinates. */
 const Layout *layout_for_operand(const Node *node, const Expr *read, const ProductAxes *product,

@@ -54,7 +54,6 @@ static int64_t plan_scratch(Program *program, bool is_preparation, const int *la
         node->place = (Place){BUFFER_SCRATCH, 0, start};
         size = max64(size, start + room_for(node));
       }
-      store->node->place = node->place;
     }
   }
   return size;
@@ -78,4 +77,6 @@ void pass_plan_memory(Program *program) {
   }
   program->preparation_scratch_bytes = plan_scratch(program, true, last_use);
   program->scratch_bytes = plan_scratch(program, false, last_use);
+  FOR_EACH (node, program->nodes)
+    (*node)->place = owner_of(*node)->place;
 }

@@ -62,12 +62,24 @@ static void inherit_layouts(Run *run, const clgen_partition *partition,
           chosen[options->tensor_count++] = (*stage)->info->outputs[output];
 }
 
+/* Inspecting a stage runs the IR verifier after it. */
+static Status verify_stages(const clgen_partition *partition,
+                            const clgen_compile_options *options) {
+  for (size_t stage = 0; clgen_stage_name(stage + 1); stage++) {
+    char *text;
+    TRY(clgen_inspect("sm_90a", partition, options, clgen_stage_name(stage), &text));
+    clgen_free(text);
+  }
+  return CLGEN_OK;
+}
+
 static Status compile_partition(Run *run, const clgen_partition *partition) {
   if (partition->unsupported)
     return UNSUPPORTED("%s", partition->unsupported);
   clgen_compile_options options = {.plain_boundaries = run->trial->plain_boundaries,
                                    .launch_mode = run->trial->launch_mode};
   inherit_layouts(run, partition, &options);
+  TRY(verify_stages(partition, &options));
   Stage *stage = NEW(&run->arena, Stage);
   PUSH(&run->arena, run->stages, stage);
   TRY(clgen_compile(test_device(), partition, &options, &stage->compiled));
