@@ -155,10 +155,10 @@ enum { MOST_POINTERS = 1024 / 16 };
 
 static Status check_many_parts(void *arena) {
   Text graph = {.arena = arena};
-  for (int i = 0; i < 300; i++)
+  for (int i = 0; i < MOST_OPERANDS; i++)
     text_add(&graph, "p%d = Add [2,3] [2,3];", i);
   text_add(&graph, "Concat");
-  for (int i = 0; i < 300; i++)
+  for (int i = 0; i < MOST_OPERANDS; i++)
     text_add(&graph, " p%d", i);
   text_add(&graph, " axis=1");
   Model model = {.arena = arena, .type = CLGEN_F32};

@@ -4,7 +4,7 @@
 
 #include "tests/support/array.h"
 
-enum { MOST_OPERANDS = 8 };
+enum { MOST_OPERANDS = 80 };
 
 typedef struct {
   Arena *arena;
