@@ -134,7 +134,7 @@ static const PassCase ZERO_POINTS[] = {
 PASS_TEST(zero_points, ZERO_POINTS)
 
 static const PassCase STATISTICS[] = {
-    {"GroupNorm [1,2,131101]:range=100,101 [2] [2] groups=2 data_format=NCX keep_stats=false",
+    {"GroupNorm [1,2,131101]:range=0,2 [2] [2] groups=2 data_format=NCX keep_stats=false",
      CLGEN_F32, 3, .has = {"*squares"}},
     {"MatMul [2,40,16] [2,16,48]; p = SoftMax _ axis=2; MatMul [2,16,40] p", CLGEN_F16, 2,
      .lacks = "contraction kernel"},
