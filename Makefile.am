@@ -209,6 +209,9 @@ endif
 noinst_PROGRAMS = linear_relu
 linear_relu_SOURCES = examples/linear_relu.c
 linear_relu_LDADD = libclgen.la
+noinst_PROGRAMS += classify
+classify_SOURCES = examples/classify.c
+classify_LDADD = libclgen.la
 
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = clgen.pc

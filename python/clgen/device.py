@@ -13,6 +13,7 @@ from . import api
 @dataclasses.dataclass
 class Statistics:
     compilations: int = 0  # of partitions
+    fallbacks: int = 0  # ops that compiling left to PyTorch
     preparations: int = 0  # of sets of weights
     executions: int = 0
     uploaded_bytes: int = 0

@@ -13,6 +13,7 @@ from torch.fx import Node
 from torch.utils._pytree import tree_leaves
 
 from . import api
+from .device import address
 from .graph import Graph, dense_strides
 from .partitioning import Options, Partitioning
 from .trace import Trace
@@ -119,7 +120,10 @@ class Exporter:
 
 def save_tensors(path: Path, tensors: list[tuple[api.Tensor, torch.Tensor]]) -> None:
     images = [tensor.detach().cpu().contiguous() for _, tensor in tensors]
-    arrays = [api.Array(0, image.data_ptr(), image.nbytes) for image in images]
+    arrays = [
+        api.Array(description.id, address(image), image.nbytes)
+        for (description, _), image in zip(tensors, images, strict=True)
+    ]
     descriptions = api.array(api.Tensor, [description for description, _ in tensors])
     api.library().clgen_safetensors_save(
         os.fsencode(path), descriptions, api.array(api.Array, arrays), len(arrays)

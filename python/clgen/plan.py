@@ -9,6 +9,7 @@ import torch
 from torch.fx import Node
 from torch.fx.node import map_arg
 
+from .device import COUNTS
 from .expansion import example
 from .partitioning import Partitioning
 from .resident import DeviceTensor, on_host
@@ -30,10 +31,11 @@ class Plan:
         self._lock = threading.Lock()  # for the streams and the pinned memory
 
         stored = {node for store in trace.stores for node in store.all_input_nodes[1:]}
-        around = Surroundings(partitioning, self._slots, {*kept, *stored - {*trace.outputs}}, {})
+        around = Surroundings(partitioning, self._slot, {*kept, *stored - {*trace.outputs}}, {})
         for partition in partitioning.partitions:
             if partition.unsupported:
                 self._slot(graph.ops_of(partition)[0].node)
+                COUNTS.fallbacks += 1
             else:
                 self._steps.append(Stage(around, partition))
         for store in trace.stores:

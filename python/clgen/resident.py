@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch._C import DisableTorchFunctionSubclass
+from torch._dynamo.eval_frame import skip_code
 from torch.utils._pytree import tree_leaves
 
 from . import api, device
@@ -84,8 +85,7 @@ class DeviceTensor(torch.Tensor):
     @classmethod
     def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if not torch.compiler.is_dynamo_compiling() and func not in METADATA:
-            for leaf in tree_leaves((args, kwargs)):
-                on_host(leaf)
+            bring_to_host(args, kwargs)
         with DisableTorchFunctionSubclass():
             return func(*args, **(kwargs or {}))
 
@@ -95,6 +95,16 @@ class DeviceTensor(torch.Tensor):
 
     def __deepcopy__(self, memo: Any) -> "DeviceTensor":
         return to_device(self)
+
+
+# Inlined, that hook hands the op to clgen. Past a graph break it has to run as it is written.
+skip_code(DeviceTensor.__torch_function__.__code__)
+
+
+@torch.compiler.disable
+def bring_to_host(*tree: Any) -> None:
+    for leaf in tree_leaves(tree):
+        on_host(leaf)
 
 
 def wrap(host: torch.Tensor) -> DeviceTensor:

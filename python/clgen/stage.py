@@ -3,11 +3,12 @@
 import ctypes
 import functools
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch.fx import Node
 
 from . import api, device
 from .device import COUNTS
@@ -104,8 +105,8 @@ class Surroundings:
     """What the stages of one plan share."""
 
     partitioning: Partitioning
-    slots: Mapping[Any, int]  # where a call holds the result of each node
-    kept: set[Any]  # the nodes whose results stay on the device
+    slot: Callable[[Node], int]  # where a call holds the result of a node
+    kept: set[Node]  # the nodes whose results stay on the device
     ports: dict[Value, Port]
 
 
@@ -123,7 +124,8 @@ class Stage:
     def __init__(self, around: Surroundings, partition: api.Partition) -> None:
         graph, boundary = around.partitioning.graph, around.partitioning.boundary
         inputs, outputs = graph.ports_of(partition)
-        self._compile(around.ports, partition, inputs, outputs)
+        self._ports = around.ports  # they own the buffers that the arguments point at
+        self._compile(partition, inputs, outputs)
         self._stream = api.Handle("stream", self._compiled)
         used = symbols_of(
             size
@@ -139,7 +141,7 @@ class Stage:
         nodes = around.partitioning.translation.ports
         constants = [value for value in inputs if value in boundary.constants]
         self._constant_ports = [around.ports[value] for value in constants]
-        self._pick_constants = picker([around.slots[nodes[value]] for value in constants])
+        self._pick_constants = picker([around.slot(nodes[value]) for value in constants])
         self._constants = Derived(self._prepare) if constants else None
 
         variables = [value for value in inputs + outputs if value not in boundary.constants]
@@ -155,12 +157,11 @@ class Stage:
 
     def _compile(
         self,
-        ports: dict[Value, Port],
         partition: api.Partition,
         inputs: list[Value],
         outputs: list[Value],
     ) -> None:
-        opaque = [ports[value].tensor for value in inputs if value in ports]
+        opaque = [self._ports[value].tensor for value in inputs if value in self._ports]
         options = api.CompileOptions(api.array(api.Tensor, opaque), len(opaque))
         arguments = (device.device(), ctypes.byref(partition), ctypes.byref(options))
         self._compiled = api.Handle("compiled", *arguments, maker="compile")
@@ -168,7 +169,7 @@ class Stage:
         info = api.library().clgen_compiled_describe(self._compiled).contents
         settled = info.inputs[: info.input_count] + info.outputs[: info.output_count]
         for value, tensor in zip(inputs + outputs, settled, strict=True):
-            ports.setdefault(value, Port(tensor))
+            self._ports.setdefault(value, Port(tensor))
 
     def _connect(
         self, around: Surroundings, value: Value, argument: api.Argument, transfers: list[Transfer]
@@ -182,7 +183,7 @@ class Stage:
         elif node is None:  # it passes between partitions
             argument.buffer = port.buffer.value
         else:
-            transfer = Transfer(port, argument, around.slots[node], example(node))
+            transfer = Transfer(port, argument, around.slot(node), example(node))
             transfer.is_kept = node in around.kept
             if node in around.partitioning.trace.weights:
                 transfer.weights = Derived(port.filled)
