@@ -16,8 +16,8 @@ static const struct {
     {"split", pass_split_folds},         {"moments", pass_share_moments},
     {"concat", pass_assemble_concats},   {"fuse", pass_fuse},
     {"layouts", pass_choose_layouts},    {"pack", pass_pack_operands},
-    {"rows", pass_unfuse_rows},          {"padding", pass_zero_padding},
-    {"memory", pass_plan_memory},
+    {"windows", pass_fuse_windows},      {"rows", pass_unfuse_rows},
+    {"padding", pass_zero_padding},      {"memory", pass_plan_memory},
 };
 
 const char *plan_stage_name(int stage) {
@@ -45,7 +45,7 @@ static void list_copies(Program *program, Plan *plan) {
 /* Whether each element of `input` is read only by the work-item that then stores over it. */
 static bool overwrites_safely(const Kernel *kernel, const Store *store, const Node *input) {
   const ExprList reads = kernel_collect(kernel, EXPR_READ);
-  bool is_safe = !input->is_constant && input->kind == NODE_INPUT &&
+  bool is_safe = !kernel->halo && !input->is_constant && input->kind == NODE_INPUT &&
                  dtype_info(input->type)->bits == dtype_info(store->node->type)->bits &&
                  dtype_info(input->type)->bits >= 8 &&
                  layout_bytes(input->layout) == layout_bytes(store->node->layout);

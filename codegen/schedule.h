@@ -35,6 +35,7 @@ void emit_await_inputs(TileFunction *function);
 void schedule_pointwise(TileFunction *function);
 void schedule_reduction(TileFunction *function);
 void schedule_contraction(TileFunction *function);
+void schedule_halo(TileFunction *function);
 void schedule_attention(TileFunction *function);
 
 #endif

@@ -169,6 +169,7 @@ Callee source_add_function(Source *source, const Kernel *kernel, int task_thread
       [KERNEL_REDUCTION] = schedule_reduction,
       [KERNEL_CONTRACTION] = schedule_contraction,
       [KERNEL_ATTENTION] = schedule_attention,
+      [KERNEL_HALO] = schedule_halo,
   };
   Arena *arena = source->program->arena;
   Callee callee = {.tile = {.kernel = kernel,

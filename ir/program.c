@@ -1,5 +1,7 @@
 #include "ir/program.h"
 
+#include "ir/halo.h"
+
 Program *program_create(Arena *arena) {
   Program *program = NEW(arena, Program);
   program->arena = arena;
@@ -170,7 +172,7 @@ Store store_substitute(const Store *store, const Substitution *substitution) {
 }
 
 ExprList kernel_collect(const Kernel *kernel, ExprKind kind) {
-  ExprList list = {0};
+  ExprList list = kernel->halo ? kernel_collect(kernel->halo->product, kind) : (ExprList){0};
   FOR_EACH (store, kernel->stores)
     expr_collect(store->value, kind, &list);
   return list;

@@ -87,8 +87,12 @@ typedef enum {
   KERNEL_CONTRACTION,
   /* Folds over the same keys whose terms hold contractions: at most a maximum, a sum and a
    * contraction, of which the last alone may use the axes from `row_rank` on. */
-  KERNEL_ATTENTION
+  KERNEL_ATTENTION,
+  /* A pointwise kernel whose windows read a product that it computes itself; see halo.h. */
+  KERNEL_HALO
 } KernelKind;
+
+typedef struct Halo Halo;
 
 typedef struct {
   KernelKind kind;
@@ -96,6 +100,7 @@ typedef struct {
   int row_rank;
   VECTOR(Store) stores;
   VECTOR(const Origin *) origins;
+  const Halo *halo; /* KERNEL_HALO */
   bool is_constant; /* runs once, when constants are prepared */
 } Kernel;
 

@@ -1,5 +1,5 @@
 /* Prints a program for people. */
-#include "ir/program.h"
+#include "ir/halo.h"
 
 static const char *const op_names[] = {
 #define X(name, ...) #name,
@@ -114,8 +114,14 @@ static void print_node(Printer *printer, const Node *node) {
 }
 
 const char *kernel_kind_name(KernelKind kind) {
-  static const char *const names[] = {"pointwise", "reduction", "contraction", "attention"};
+  static const char *const names[] = {"pointwise", "reduction", "contraction", "attention", "halo"};
   return names[kind];
+}
+
+static void print_stores(Printer *printer, const Kernel *kernel) {
+  start_definition(printer);
+  FOR_EACH (store, kernel->stores)
+    print_assignment(printer, store->node, store->coords, store->value);
 }
 
 static void print_kernel(Printer *printer, const Kernel *kernel) {
@@ -124,9 +130,9 @@ static void print_kernel(Printer *printer, const Kernel *kernel) {
   FOR_EACH (origin, kernel->origins)
     text_add(&printer->text, " %s", (*origin)->kind);
   text_add(&printer->text, "\n");
-  start_definition(printer);
-  FOR_EACH (store, kernel->stores)
-    print_assignment(printer, store->node, store->coords, store->value);
+  if (kernel->halo)
+    print_stores(printer, kernel->halo->product);
+  print_stores(printer, kernel);
 }
 
 const char *program_text(const Program *program) {

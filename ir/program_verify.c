@@ -1,4 +1,4 @@
-#include "ir/program.h"
+#include "ir/halo.h"
 
 #define BROKEN(...) (error_set(__VA_ARGS__), error_prefix("internal error"), CLGEN_UNSUPPORTED)
 
@@ -27,6 +27,8 @@ static Status verify_value(const Node *node, const Expr *value, const Shape *dom
 }
 
 static Status verify_kernel(const Program *program, const Kernel *kernel, Table *available) {
+  if (kernel->halo)
+    TRY(verify_kernel(program, kernel->halo->product, available));
   FOR_EACH (store, kernel->stores) {
     TRY(verify_value(store->node, store->value, &kernel->domain, available));
     if (store->node->is_constant != kernel->is_constant)

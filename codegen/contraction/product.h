@@ -15,6 +15,8 @@ typedef struct {
   Emitter *e;
   ProductAxes axes; /* with the result's contiguous direction as the columns */
   StoreList stores;
+  /* If set, the size of the tile, and the stores go to scratch, over the stages. */
+  int kept_tile[2];
   const char *sums; /* the name of the work-item's array of results */
 
   /* Two products share one of their operands. */

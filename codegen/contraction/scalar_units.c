@@ -76,6 +76,12 @@ static double estimated_time(const Blocking *blocking) {
 static Blocking choose_blocking(Product *product) {
   const Target *target = product->e->target;
   Blocking best = blocking_create(product);
+  if (product->kept_tile[ROWS]) {
+    for (int side = 0; side < 2; side++)
+      best.block[side] = product->kept_tile[side] / best.grid[side];
+    best.depth = 2 * VECTOR;
+    return best;
+  }
   /* A CPU's registers are few and wide. */
   const int most[2] = {target->is_cpu ? 4 : 8, target->is_cpu ? 16 : 8};
   Blocking trial = best;

@@ -121,11 +121,14 @@ static WarpTiling choose_tiling(Product *product) {
       {{16, 64}, {1, 2}, 4},   {{32, 16}, {1, 1}, 8},   {{16, 32}, {1, 1}, 8},
       {{16, 16}, {1, 1}, 8}};
   const TileFunction *function = product->function;
+  const int *kept = product->kept_tile;
   WarpTiling best = {0};
   double least = 0;
   for (int i = 0; i < COUNT_OF(shapes); i++) {
     WarpTiling trial = {.shape = shapes[i]};
     if ((function->is_task && warp_count(&shapes[i]) * WARP != function->threads) ||
+        (kept[ROWS] &&
+         (kept[ROWS] != shapes[i].tile[ROWS] || kept[COLUMNS] != shapes[i].tile[COLUMNS])) ||
         !apply(product, &trial))
       continue;
     const double time = estimated_time(product, &trial);
@@ -272,6 +275,8 @@ void schedule_on_warps(Product *product) {
                  (int64_t)tiling.stages * product_stage_bytes(product));
     emit_residual_fetch(fragments);
     emit_ring(product, &tiling, thread);
+    if (product->kept_tile[ROWS])
+      emit_line(e, "barrier(CLK_LOCAL_MEM_FENCE);");
     emit_fragment_stores(fragments);
     return;
   }

@@ -30,6 +30,8 @@ Pass pass_fuse;
 Pass pass_choose_layouts;
 /* Copies operands of contractions into the layout that the matrix units read best. */
 Pass pass_pack_operands;
+/* Lets a kernel of windows compute the product that it reads. */
+Pass pass_fuse_windows;
 /* Cuts a normalization in two where its rows interleave too finely to be stored well. */
 Pass pass_unfuse_rows;
 /* Has the padding of blocked results written as zeros. */

@@ -141,6 +141,19 @@ static const PassCase STATISTICS[] = {
 };
 PASS_TEST(statistics, STATISTICS)
 
+static const PassCase HALOS[] = {
+    {"Convolution [2,19,23,8] [1,1,8,70]:constant [70]:constant; ReLU _;"
+     "Convolution _ [3,3,1,70]:constant [70]:constant groups=70 pads=[1,1]; ReLU _",
+     CLGEN_F16, 1, .has = {"halo kernel", "mma.sync"}},
+    {"Convolution [2,5,27,21] [12,5,1,1] data_format=NCX weights_format=OIX; Add _ [2,12,27,21];"
+     "Convolution _ [12,1,3,3] groups=12 strides=[2,2] dilations=[1,2] pads=[1,1] data_format=NCX "
+     "weights_format=OIX",
+     CLGEN_F32, 1, .has = {"halo kernel"}},
+    {"Convolution [1,9,9,3] [3,3,3,16]:constant; MaxPool _ kernel=[3,3] strides=[2,2] pads=[1,1]",
+     CLGEN_BF16, 1, .has = {"halo kernel"}},
+};
+PASS_TEST(halos, HALOS)
+
 static const PassCase HEADERS[] = {
     {"MatMul [2,24,64] [2,24,64] transpose_b=true; Divide _ [1]; Add _ [2,1,24]; SoftMax _ axis=2;"
      "MatMul _ [2,24,64]; StaticTranspose _ order=[1,0,2]",
@@ -196,6 +209,7 @@ void add_tests(TCase *tests) {
   add_table_test(tests, concats, CONCATS);
   add_table_test(tests, zero_points, ZERO_POINTS);
   add_table_test(tests, statistics, STATISTICS);
+  add_table_test(tests, halos, HALOS);
   add_table_test(tests, headers, HEADERS);
   tcase_add_test(tests, many_parts_fit_the_arguments);
 }
