@@ -1,6 +1,10 @@
 /* wgmma, TMA and the barriers between them. Instructions behind the "//@" marker need target
  * sm_90a, which no build option gives: the runtime uncovers them in the built PTX. */
 
+/* The first build is only for its PTX. Until the markers are stripped, each kernel is empty, which
+ * spares the assembler its work. */
+#define SKIP_FIRST_BUILD asm volatile("//@ /*\n exit;\n //@ */")
+
 /* The hardware takes a row's number from its address, so tiles start on 1,024 bytes. */
 static inline uint swizzle_aligned(local const void *pointer) {
   return (local_address(pointer) + 1023) & ~1023u;

@@ -121,7 +121,7 @@ Status plan_create(Program *program, const Target *target, clgen_launch_mode mod
                    .code.arena = program->arena};
   add_launches(&source, mode);
   plan->source = source_text(&source);
-  plan->needs_patch = target->patched_architecture && strstr(plan->source, "//@ ");
+  plan->needs_patch = target->patched_architecture && strstr(plan->source, PATCH_MARKER);
   return CLGEN_OK;
 }
 

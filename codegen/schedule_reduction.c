@@ -170,7 +170,9 @@ static void choose_shape(Reduction *plan) {
       ceil_div((int64_t)plan->rows.width * access_bits(heaviest_access(&accesses, false)), 8));
   plan->period = period_of(plan);
   const int64_t steps = ceil_div(plan->columns.items->max, active_members(plan));
-  plan->is_resident = steps <= max64(RESIDENT_BYTES / bytes, 1);
+  /* A task has its compute unit's registers to itself. */
+  const int64_t room = plan->function->is_task ? 2 * RESIDENT_BYTES : RESIDENT_BYTES;
+  plan->is_resident = steps <= max64(room / bytes, 1);
   plan->steps = (int)(plan->is_resident               ? steps
                       : plan->emitter->target->is_cpu ? 1
                                                       : max64(BYTES_IN_FLIGHT / bytes, 1));

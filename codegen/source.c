@@ -62,8 +62,10 @@ static void add_helpers(Source *source, const TileFunction *tile) {
                formatted(arena, "static inline %s %s(%s) {\n  return %s;\n}\n",
                          emit_value_type((*function)->result), emit_function_name(arena, *function),
                          (*function)->parameters, (*function)->formula));
-  FOR_EACH (definition, tile->definitions)
+  FOR_EACH (definition, tile->definitions) {
     add_helper(source, *definition);
+    source->plan->needs_patch |= strstr(*definition, PATCH_MARKER) != NULL;
+  }
 }
 
 /* Views count only in a kernel of nothing else, and a run of ops of one kind counts once. */
@@ -239,6 +241,8 @@ void source_add_entry(Source *source, Entry *entry, const char *stem, int64_t lo
   Arena *arena = source->program->arena;
   const char *attribute = formatted(arena, "kernel __attribute__((reqd_work_group_size(%d, 1, 1)))",
                                     entry->launch.threads);
+  if (source->plan->needs_patch)
+    body = formatted(arena, "  SKIP_FIRST_BUILD;\n%s", body);
   if (local_bytes)
     body = formatted(arena, "  local uint4 scratch[%" PRId64 "] __attribute__((aligned(128)));\n%s",
                      ceil_div(local_bytes, 16), body);

@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 
+#define PATCH_MARKER "//@ "
+
 typedef enum {
   MATRIX_NONE,
   MATRIX_WARP,      /* mma.sync, fed by ldmatrix and cp.async */
@@ -21,7 +23,7 @@ typedef struct {
   int64_t local_bytes; /* the largest static local array */
   bool is_cpu;
   bool runs_tasks; /* whether work-groups that wait for each other have been tested here */
-  /* If set, the built PTX has its "//@ " markers stripped and its .target changed to this. */
+  /* If set, the built PTX has each PATCH_MARKER stripped and its .target changed to this. */
   const char *patched_architecture;
 } Target;
 

@@ -107,7 +107,7 @@ Status build_read_binary(cl_program program, Binary *binary) {
 }
 
 Status build_patch_ptx(Binary *ptx, const char *architecture) {
-  static const char marker[] = "//@ ", directive[] = "\n.target ";
+  static const char marker[] = PATCH_MARKER, directive[] = "\n.target ";
   const char *old_name = strstr(ptx->bytes, directive);
   if (!old_name)
     return UNSUPPORTED("the driver's program binary is not PTX text");

@@ -140,6 +140,8 @@ void emit_wgmma_step(const Fragments *fragments, const Index *first_row, const I
   emit_line(e, "wgmma_fence();");
   const Index *k = open_instructions(fragments),
               *depth = index_times(k, instruction_depth(product));
+  if (fragments->depth)
+    depth = index_add(depth, fragments->first_depth);
   const Index *block = emit_unrolled(e, "block", fragments->blocks);
   for (int p = 0; p < product->product_count; p++) {
     const Operand *rows = &product->operands[product->factors[p][ROWS]];

@@ -1,7 +1,8 @@
-/* mma.sync: every warp copies operands into a ring of local stages, several steps ahead, and
- * multiplies its part of the tile. This is the sm_80 tier, and on any tier the schedule for tasks,
- * for operands that have to be gathered, and for products too small to fill the device with large
- * tiles, whose warps share out the depth instead. */
+/* Every warp copies operands into a ring of local stages, several steps ahead, and
+ * multiplies its part of the tile, with mma.sync or as part of a warp group. This is the sm_80
+ * tier, and on any tier the schedule for tasks, for operands that have to be gathered, and for
+ * products too small to fill the device with large tiles, whose warps share out the depth instead.
+ */
 #include <math.h>
 
 #include "base/numbers.h"
@@ -20,6 +21,7 @@ typedef struct {
   int tile[2];
   int warps[2]; /* along the rows and the columns */
   int slices;   /* of the depth, each with such warps of its own */
+  bool uses_wgmma;
 } WarpShape;
 
 typedef struct {
@@ -38,16 +40,20 @@ static bool is_small(const WarpShape *shape) {
 
 static int64_t local_bytes(const Product *product, const WarpTiling *tiling) {
   const int64_t ring = (int64_t)tiling->stages * product_stage_bytes(product);
+  const int slack = tiling->shape.uses_wgmma ? SWIZZLE_BYTES : 0;
   if (is_small(&tiling->shape))
-    return max64(ring, partials_bytes(product, tiling->shape.slices));
-  return ring + (int64_t)warp_count(&tiling->shape) * fragments_bytes_per_warp(&tiling->fragments);
+    return slack + max64(ring, partials_bytes(product, tiling->shape.slices));
+  return slack + ring +
+         (int64_t)warp_count(&tiling->shape) * fragments_bytes_per_warp(&tiling->fragments);
 }
 
 /* A small tile takes longer steps, to spread the barrier over more work. */
 static int step_depth(const Product *product, const WarpShape *shape) {
   const int panel = PANEL_BYTES * 8 / dtype_info(product->operands[0].type)->bits;
   const int64_t least = max64(panel, shape->slices * panel / 4);
-  const int64_t most = is_small(shape) ? max64(2, shape->slices / 2) * panel : panel;
+  const int64_t panels =
+      shape->tile[ROWS] + shape->tile[COLUMNS] <= 96 && shape->slices > 1 ? 4 : 2;
+  const int64_t most = is_small(shape) ? panels * panel : panel;
   return (int)min64(most, round_up(axes_max_volume(&product->axes.depth), least));
 }
 
@@ -60,7 +66,8 @@ static bool apply(Product *product, WarpTiling *tiling) {
   *fragments = (Fragments){.product = product,
                            .blocks = shape->tile[ROWS] / shape->warps[ROWS] / FRAGMENT_ROWS,
                            .columns = shape->tile[COLUMNS] / shape->warps[COLUMNS]};
-  if (product->product_count * fragments->blocks * fragments->columns / 2 > MOST_SUMS)
+  if (product->product_count * fragments->blocks * fragments->columns / 2 > MOST_SUMS ||
+      (shape->uses_wgmma && target->matrix_units != MATRIX_WARP_GROUP))
     return false;
   product_cut(product, shape->tile[ROWS], shape->tile[COLUMNS], depth, false);
   product_plan_loads(product, false);
@@ -72,8 +79,9 @@ static bool apply(Product *product, WarpTiling *tiling) {
   const int64_t room = target->local_bytes - 2048;
   const bool is_alone =
       product->function->is_task || product_tile_count(product)->max <= target->compute_units;
-  tiling->stages = (int)min64(is_small(shape) ? SMALL_STAGES : LARGE_STAGES,
-                              side_tile_count(&product->depth)->max + 1);
+  tiling->stages =
+      (int)min64(is_small(shape) || product->function->is_task ? SMALL_STAGES : LARGE_STAGES,
+                 side_tile_count(&product->depth)->max + 1);
   if (product_gathers(product) && !is_small(shape))
     tiling->stages = 2;
   while (tiling->stages > 3 && !is_alone && 2 * local_bytes(product, tiling) > room)
@@ -83,43 +91,71 @@ static bool apply(Product *product, WarpTiling *tiling) {
   return local_bytes(product, tiling) <= room;
 }
 
+static bool is_early(const Product *product, int operand) {
+  return product->function->is_task && reads_only_constants(product->operands[operand].value);
+}
+
+/* Cycles for one step's products: the matrix units' own, local memory's, or for mma.sync the
+ * latency of a warp's chain of instructions. */
+static double multiplying_time(const Product *product, const WarpShape *shape) {
+  const int rows = shape->tile[ROWS], columns = shape->tile[COLUMNS];
+  const double panels = product->depth.tile * dtype_info(product->operands[0].type)->bits / 1024.0;
+  const double area = (double)product->product_count * rows * columns;
+  if (shape->uses_wgmma)
+    return panels * fmax(area / 32, product->product_count * rows + area / WGMMA_ROWS) + 100;
+  const double lines = rows * shape->warps[COLUMNS] + columns * shape->warps[ROWS];
+  return panels * fmax(area / 20 + lines / 3, lines + 4.0 * 40 / shape->slices);
+}
+
 /* Cycles on the busiest compute unit, fitted to an H100. */
 static double estimated_time(const Product *product, const WarpTiling *tiling) {
   const WarpShape *shape = &tiling->shape;
   const int64_t tiles = product_tile_count(product)->max, units = product->e->target->compute_units;
-  const double area = (double)product->product_count * shape->tile[ROWS] * shape->tile[COLUMNS];
-  const double panels = product->depth.tile * dtype_info(product->operands[0].type)->bits / 1024.0;
-  const double fragment_bytes =
-      panels * PANEL_BYTES *
-      (shape->tile[ROWS] * shape->warps[COLUMNS] + shape->tile[COLUMNS] * shape->warps[ROWS]);
-  double loads = 0, issue = 0;
+  const double steps = (double)side_tile_count(&product->depth)->max;
+  const double ahead = fmin(steps, tiling->stages - 1);
+  double lead_in = 0, loads = 0, issue = 0;
   for (int i = 0; i < product->operand_count; i++) {
     const Operand *operand = &product->operands[i];
     const double used =
         fmin(1, (double)axes_max_volume(&operand->side->axes) / operand->side->tile);
-    loads += used * operand_bytes(operand) / cache_bytes_per_cycle(min64(tiles, units));
+    const double load = used * operand_bytes(operand) / cache_bytes_per_cycle(min64(tiles, units));
     /* A work-item that keeps to its own rows knows each gathered element's offset in advance. */
     const bool is_static = operand->side->tile >= warp_count(shape) * WARP;
-    issue += operand_bytes(operand) / (operand->loader == LOAD_ASYNC ? 256.0 : is_static ? 24 : 8);
+    const double copy = operand_bytes(operand) / (operand->loader == LOAD_ASYNC ? 128.0
+                                                  : is_static                   ? 24
+                                                                                : 8);
+    lead_in += fmax(load, copy) * (is_early(product, i) && tiles <= units ? 0.3 : 1);
+    loads += load;
+    issue += copy;
   }
-  const double step = fmax(loads, panels * area / 24 + fragment_bytes / 384 + issue) + 100;
-  const double epilogue = area * (4 + epilogue_cost(product)) / 128 + 600;
-  return (double)ceil_div(tiles, units) *
-         ((double)side_tile_count(&product->depth)->max * step + epilogue);
+  const double products = multiplying_time(product, shape) + 60;
+  const double area = (double)product->product_count * shape->tile[ROWS] * shape->tile[COLUMNS];
+  const double epilogue = area * (3 + shape->slices + epilogue_cost(product)) / 128;
+  /* Groups that share a compute unit overlap each other's start and end. */
+  const bool is_alone = product->function->is_task || tiles <= units;
+  const double tile = is_alone ? 1500 + ahead * (lead_in + products) +
+                                     (steps - ahead) * fmax(loads, products + issue)
+                               : 600 + steps * fmax(loads, products + issue);
+  return (double)ceil_div(tiles, units) * (tile + epilogue);
 }
 
 static WarpTiling choose_tiling(Product *product) {
-  static const WarpShape shapes[] = {
-      {{128, 256}, {2, 4}, 1}, {{256, 128}, {4, 2}, 1}, {{128, 128}, {2, 2}, 1},
-      {{128, 128}, {2, 4}, 1}, {{128, 64}, {4, 1}, 1},  {{64, 128}, {1, 4}, 1},
-      {{128, 64}, {4, 2}, 1},  {{64, 128}, {2, 4}, 1},  {{128, 32}, {4, 1}, 1},
-      {{128, 32}, {8, 1}, 1},  {{32, 128}, {1, 8}, 1},  {{256, 16}, {8, 1}, 1},
-      {{128, 16}, {8, 1}, 1},  {{64, 64}, {4, 2}, 1},   {{64, 32}, {4, 2}, 1},
-      {{32, 64}, {2, 4}, 1},   {{64, 64}, {2, 2}, 2},   {{64, 48}, {2, 1}, 4},
-      {{64, 32}, {2, 1}, 4},   {{32, 64}, {1, 2}, 4},   {{16, 128}, {1, 2}, 4},
-      {{32, 32}, {2, 2}, 2},   {{32, 32}, {1, 1}, 8},   {{64, 16}, {2, 1}, 4},
-      {{16, 64}, {1, 2}, 4},   {{32, 16}, {1, 1}, 8},   {{16, 32}, {1, 1}, 8},
-      {{16, 16}, {1, 1}, 8}};
+  static const WarpShape shapes[] = {{{128, 256}, {2, 4}, 1, false}, {{256, 128}, {4, 2}, 1, false},
+                                     {{128, 128}, {2, 2}, 1, false}, {{128, 128}, {2, 4}, 1, false},
+                                     {{128, 64}, {4, 1}, 1, false},  {{64, 128}, {1, 4}, 1, false},
+                                     {{128, 64}, {4, 2}, 1, false},  {{64, 128}, {2, 4}, 1, false},
+                                     {{128, 32}, {4, 1}, 1, false},  {{128, 32}, {8, 1}, 1, false},
+                                     {{32, 128}, {1, 8}, 1, false},  {{256, 16}, {8, 1}, 1, false},
+                                     {{128, 16}, {8, 1}, 1, false},  {{64, 64}, {2, 2}, 2, false},
+                                     {{64, 32}, {4, 2}, 1, false},   {{32, 64}, {2, 4}, 1, false},
+                                     {{64, 32}, {2, 1}, 4, false},   {{32, 64}, {1, 2}, 4, false},
+                                     {{16, 128}, {1, 2}, 4, false},  {{32, 32}, {2, 2}, 2, false},
+                                     {{32, 32}, {1, 1}, 8, false},   {{16, 64}, {1, 2}, 4, false},
+                                     {{32, 16}, {1, 1}, 8, false},   {{16, 32}, {1, 1}, 8, false},
+                                     {{16, 16}, {1, 1}, 8, false},   {{128, 128}, {8, 1}, 1, true},
+                                     {{128, 64}, {8, 1}, 1, true},   {{128, 32}, {8, 1}, 1, true},
+                                     {{64, 64}, {4, 1}, 2, true},    {{64, 48}, {4, 1}, 2, true},
+                                     {{64, 32}, {4, 1}, 2, true},    {{64, 16}, {4, 1}, 2, true}};
   const TileFunction *function = product->function;
   const int *kept = product->kept_tile;
   WarpTiling best = {0};
@@ -162,63 +198,66 @@ static void emit_stage(const Product *product, const WarpTiling *tiling, const I
   emit_line(product->e, "const uint stage = %s;", emit_address(product->e, "stages", offset));
 }
 
-static bool is_early(const Product *product, int operand) {
-  return product->function->is_task && reads_only_constants(product->operands[operand].value);
-}
+typedef enum { COPY_EARLY = 1, COPY_LATE = 2 } Copies;
 
+/* Starts the copies for a step of the depth, if there is such a step. */
 static void emit_copies(const Product *product, const WarpTiling *tiling, const Index *thread,
-                        const Index *step, bool early) {
-  for (int i = 0; i < product->operand_count; i++) {
-    const OperandTile tile = operand_tile(product, i, &tiling->fragments.tile, step);
-    if (is_early(product, i) == early)
-      emit_operand_copy(product->e, &product->operands[i], &tile, thread,
-                        product->function->threads);
-  }
-}
-
-/* A task fills its ring with weights while its other inputs are still being computed. */
-static void emit_early_copies(const Product *product, const WarpTiling *tiling,
-                              const Index *thread) {
+                        const Index *number, int which) {
   Emitter *e = product->e;
   const Index *steps = side_tile_count(&product->depth);
-  const Index *count = index_min(steps, index_constant(steps->pool, tiling->stages - 1));
-  emit_open(e, "/* The first weights */");
-  const Index *step = emit_loop(e, "step", count, LOOP_ROLLED);
+  emit_open(e, "if (%s < %s)", emit_index(e, number), emit_index(e, steps));
+  const Index *step = emit_tile_number(e, "coming", steps, number);
   emit_stage(product, tiling, step);
-  emit_copies(product, tiling, thread, step, true);
+  for (int i = 0; i < product->operand_count; i++) {
+    const OperandTile tile = operand_tile(product, i, &tiling->fragments.tile, step);
+    if (which & (is_early(product, i) ? COPY_EARLY : COPY_LATE))
+      emit_operand_copy(e, &product->operands[i], &tile, thread, product->function->threads);
+  }
   emit_close(e);
+}
+
+/* Fills all stages but one. A task does so with its weights while its other inputs are still being
+ * computed. */
+static void emit_lead_in(const Product *product, const WarpTiling *tiling, const Index *thread,
+                         Copies which) {
+  Emitter *e = product->e;
+  const Index *step =
+      emit_loop(e, "step", index_constant(thread->pool, tiling->stages - 1), LOOP_ROLLED);
+  emit_copies(product, tiling, thread, step, which);
+  if (which == COPY_LATE)
+    emit_line(e, "commit_copies();");
   emit_close(e);
 }
 
 static void emit_ring(const Product *product, const WarpTiling *tiling, const Index *thread) {
   Emitter *e = product->e;
+  const Fragments *fragments = &tiling->fragments;
+  const bool uses_wgmma = tiling->shape.uses_wgmma;
   const int ahead = tiling->stages - 1;
   const Index *steps = side_tile_count(&product->depth);
+  emit_lead_in(product, tiling, thread, COPY_LATE);
   /* Unrolled, a gather's offsets and masks along the depth become constants. */
   const bool unrolls =
       product_gathers(product) && index_is_constant(steps) && steps->max <= MOST_UNROLLED_STEPS;
-  const Index *beat =
-      emit_loop(e, "beat", index_plus(steps, ahead), unrolls ? LOOP_UNROLLED : LOOP_ROLLED);
-  const Index *is_primed = index_not(index_below(beat, ahead));
-  emit_if(e, is_primed);
+  const Index *step = emit_loop(e, "step", steps, unrolls ? LOOP_UNROLLED : LOOP_ROLLED);
   emit_line(e, "WAIT_FOR_COPIES(%d);", ahead - 1);
+  if (uses_wgmma)
+    emit_line(e, "fence_async_proxy();");
   emit_line(e, "barrier(CLK_LOCAL_MEM_FENCE);");
-  emit_close(e);
-  emit_if(e, index_less(beat, steps));
-  const Index *step = emit_variable(e, "step", steps->max, beat->name);
   emit_stage(product, tiling, step);
-  emit_copies(product, tiling, thread, step, false);
-  if (product->function->is_task && steps->max > ahead) {
-    emit_if(e, is_primed);
-    emit_copies(product, tiling, thread, step, true);
-    emit_close(e);
-  }
-  emit_close(e);
+  if (uses_wgmma)
+    emit_wgmma_step(fragments,
+                    index_times(index_over(fragments->first_row, WGMMA_ROWS), WGMMA_ROWS),
+                    index_constant(step->pool, 1));
+  if (steps->max > ahead)
+    emit_copies(product, tiling, thread, index_plus(step, ahead), COPY_EARLY | COPY_LATE);
   emit_line(e, "commit_copies();");
-  emit_if(e, is_primed);
-  emit_stage(product, tiling, index_plus(beat, 1));
-  emit_mma_step(&tiling->fragments);
-  emit_close(e);
+  if (uses_wgmma) {
+    emit_line(e, "WGMMA_WAIT(0);");
+    emit_wgmma_settle(fragments);
+  } else {
+    emit_mma_step(fragments);
+  }
   emit_close(e);
 }
 
@@ -229,7 +268,11 @@ static const Index *place_warps(WarpTiling *tiling, const Index *thread) {
                            index_constant(thread->pool, shape->warps[ROWS]),
                            index_constant(thread->pool, shape->warps[COLUMNS])};
   const Index *places[COUNT_OF(counts)];
-  index_unflatten(index_over(thread, WARP), COUNT_OF(counts), counts, places);
+  const Index *warp = index_over(thread, WARP);
+  if (shape->uses_wgmma)
+    warp = emit_variable(fragments->product->e, "warp", warp_count(shape),
+                         "warp_uniform(thread / 32)");
+  index_unflatten(warp, COUNT_OF(counts), counts, places);
   fragments->lane_id = index_modulo(thread, WARP);
   fragments->block_stride = FRAGMENT_ROWS;
   fragments->first_depth = index_times(places[0], fragments->depth);
@@ -249,11 +292,12 @@ void schedule_on_warps(Product *product) {
   function->local_bytes = local_bytes(product, &tiling);
   function->summary = formatted(
       e->program->arena,
-      "mma.sync in %s on %dx%d tiles, with %dx%d warps on each of %d slice(s) of the depth, and %d "
+      "%s in %s on %dx%d tiles, with %dx%d warps on each of %d slice(s) of the depth, and %d "
       "stages: of the tiles that fit, this one leaves the busiest of %d compute units the least "
       "work.",
-      product->instruction_types, shape->tile[ROWS], shape->tile[COLUMNS], shape->warps[ROWS],
-      shape->warps[COLUMNS], shape->slices, tiling.stages, e->target->compute_units);
+      shape->uses_wgmma ? "wgmma" : "mma.sync", product->instruction_types, shape->tile[ROWS],
+      shape->tile[COLUMNS], shape->warps[ROWS], shape->warps[COLUMNS], shape->slices, tiling.stages,
+      e->target->compute_units);
 
   const Index *thread = emit_variable(e, "thread", function->threads, "work_item()");
   fragments->tile = emit_product_tile(product, emit_declared(e, "tile", function->tiles->max));
@@ -261,9 +305,12 @@ void schedule_on_warps(Product *product) {
                        .slices = shape->slices,
                        .slice = place_warps(&tiling, thread),
                        .thread = thread};
-  emit_stages(e, false);
-  if (function->is_task)
-    emit_early_copies(product, &tiling, thread);
+  emit_stages(e, shape->uses_wgmma);
+  bool has_early = false;
+  for (int i = 0; i < product->operand_count; i++)
+    has_early |= is_early(product, i);
+  if (has_early)
+    emit_lead_in(product, &tiling, thread, COPY_EARLY);
   emit_sums(fragments, true);
   if (is_small(shape)) {
     emit_partials_start(&partials);
