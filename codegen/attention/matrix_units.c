@@ -185,15 +185,16 @@ static void emit_sliced_stores(const Pipeline *pipeline) {
                        .thread = pipeline->thread};
   emit_partials_start(&partials);
   for (int i = 0; i < COUNT_OF(pipeline->output.row_values); i++)
-    if (pipeline->output.row_values[i]) {
-      const Index *line = index_constant(is_first->pool, i);
-      emit_offer(pipeline, pipeline->output.row_arrays[i], line, is_first);
-      point_hold(&partials.point, pipeline->output.row_values[i],
-                 exchanged(pipeline, line, partials.row));
-    }
+    if (pipeline->output.row_values[i])
+      emit_offer(pipeline, pipeline->output.row_arrays[i], index_constant(is_first->pool, i),
+                 is_first);
   emit_partials_share(&partials);
   emit_line(e, "barrier(CLK_LOCAL_MEM_FENCE);");
   open_partials_sums(&partials);
+  for (int i = 0; i < COUNT_OF(pipeline->output.row_values); i++)
+    if (pipeline->output.row_values[i])
+      point_hold(&partials.point, pipeline->output.row_values[i],
+                 exchanged(pipeline, index_constant(is_first->pool, i), partials.row));
   emit_point_stores(&partials.point, &attention->output->stores, NULL);
   emit_close(e);
 }

@@ -163,7 +163,9 @@ void emit_pipelined_sweep(const Pipeline *pipeline, const Sweep *sweep) {
   emit_close(e);
   if (count->max > 1) {
     const Index *step = emit_loop(e, "step", index_plus(count, -1), LOOP_ROLLED);
+    emit_open(e, "/* More keys, and the values before them */");
     emit_beat(pipeline, sweep, index_plus(step, 1), true, true);
+    emit_close(e);
     emit_close(e);
   }
   emit_open(e, "/* The last values */");

@@ -104,6 +104,7 @@ static void emit_sweep(ScalarAttention *schedule, const Holding *holding, const 
   const Attention *attention = schedule->attention;
   Emitter *e = attention->e;
   const Blocking *output = &schedule->output;
+  emit_open(e, "/* Sweep %d */", (int)(sweep - attention->sweeps) + 1);
   const Index *step = emit_loop(e, "key_step", range->count, LOOP_ROLLED);
   const Index *key_tile =
       emit_tile_number(e, "key_tile", side_tile_count(&attention->scores[0]->sides[COLUMNS]),
@@ -127,6 +128,7 @@ static void emit_sweep(ScalarAttention *schedule, const Holding *holding, const 
   }
   emit_close(e);
   emit_sweep_end(attention, holding, sweep);
+  emit_close(e);
 }
 
 void schedule_attention_on_scalar_units(Attention *attention) {
