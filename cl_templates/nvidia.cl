@@ -29,9 +29,21 @@ static inline uint pair_bf16(float low, float high) {
 }
 
 /* Ties go to even, the ends saturate, and NaN gives 0. */
-static inline int nearest_int(float x) {
+static inline int nearest_s32(float x) {
   int nearest;
   asm("cvt.rni.s32.f32 %0, %1;" : "=r"(nearest) : "f"(x));
+  return nearest;
+}
+
+static inline int nearest_s8(float x) {
+  int nearest;
+  asm("cvt.rni.s8.f32 %0, %1;" : "=r"(nearest) : "f"(x));
+  return nearest;
+}
+
+static inline int nearest_u8(float x) {
+  int nearest;
+  asm("cvt.rni.u8.f32 %0, %1;" : "=r"(nearest) : "f"(x));
   return nearest;
 }
 

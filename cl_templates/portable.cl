@@ -114,10 +114,26 @@ static inline bool from_boolean(uint bits) {
 }
 
 /* Ties go to even, the ends saturate, and NaN gives 0. */
-static inline int nearest_int(float x) {
+static inline int nearest_s32(float x) {
   return convert_int_sat_rte(x);
 }
 
-static inline long nearest_long(float x) {
+static inline long nearest_s64(float x) {
   return convert_long_sat_rte(x);
+}
+
+static inline int nearest_s8(float x) {
+  return clamp(nearest_s32(x), -128, 127);
+}
+
+static inline int nearest_u8(float x) {
+  return clamp(nearest_s32(x), 0, 255);
+}
+
+static inline int nearest_s4(float x) {
+  return clamp(nearest_s32(x), -8, 7);
+}
+
+static inline int nearest_u4(float x) {
+  return min(nearest_u8(x), 15);
 }

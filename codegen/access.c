@@ -83,10 +83,10 @@ static Kernel over_domain(const Kernel *kernel, const Shape *domain, const Index
 }
 
 static Kernel reshaped(const Kernel *kernel, const Shape *domain) {
-  const Index *axes[LAYOUT_MAX_RANK], *coords[LAYOUT_MAX_RANK];
-  shape_axes(domain, axes);
-  shape_reindex(axes[0]->pool, domain, axes, &kernel->domain, coords);
-  return over_domain(kernel, domain, coords);
+  const Index *coords[LAYOUT_MAX_RANK], *result[LAYOUT_MAX_RANK];
+  shape_axes(domain, coords);
+  shape_reindex(coords[0]->pool, domain, coords, &kernel->domain, result);
+  return over_domain(kernel, domain, result);
 }
 
 /* A constant that `index` divides the axis by, and that divides its extent; 0 if there is none. */

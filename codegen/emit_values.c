@@ -100,8 +100,8 @@ static const char *to_integer(Arena *arena, const char *text, DType from, DType 
   if (to == CLGEN_BOOLEAN)
     return formatted(arena, "(%s != 0)", text);
   if (from == CLGEN_F32)
-    text = formatted(arena, "nearest_%s(%s)", emit_value_type(to), text);
-  else if (from == CLGEN_S64)
+    return formatted(arena, "nearest_%s(%s)", info->name, text);
+  if (from == CLGEN_S64)
     text = formatted(arena, "convert_int_sat(%s)", text);
   else if (from == CLGEN_BOOLEAN || to == CLGEN_S64)
     return formatted(arena, "(%s)%s", emit_value_type(to), text);

@@ -6,19 +6,20 @@
 #include "codegen/reorder.h"
 
 enum {
+  SHORTEST_RUN = 8,
   LONGEST_RUN = 1 << 14,
   /* What these cost, as so many bytes moved: any row, one that shares sectors with other rows when
    * read and when stored, and any tile. */
   ROW_COST = 24,
   RAGGED_READ_COST = 16,
-  RAGGED_STORE_COST = 100,
+  RAGGED_STORE_COST = 250,
   TILE_COST = 2048,
   IDLE_POINT_PERCENT = 30 /* the cost of a point that is not stored, against one that is */
 };
 
 /* A tile holds whole blocks of every tensor. */
 static void set_smallest(const Reorder *plan, int64_t *sizes) {
-  for (int d = 0; d < plan->kernel->domain.rank; d++)
+  for (int d = 0; d < LAYOUT_MAX_RANK; d++)
     sizes[d] = 1;
   FOR_EACH (stage, plan->stages)
     for (int i = 0; i < stage->digit_count; i++) {
@@ -85,7 +86,9 @@ static double row_overhead(const Reorder *plan, const Stage *stage) {
     if (pieces > 1)
       length *= (double)plan->kernel->domain.dims[axis]->max / (double)plan->sizes[axis] / pieces;
   }
-  double cost = stage->access->is_store ? RAGGED_STORE_COST : RAGGED_READ_COST;
+  /* A row of 4-bit elements may also end inside a byte. */
+  const int ragged_store = (access_bits(stage->access) < 8 ? 3 : 1) * RAGGED_STORE_COST;
+  double cost = stage->access->is_store ? ragged_store : RAGGED_READ_COST;
   if (stage_alignment(stage, plan->pitches, sector) == sector)
     cost = 0;
   return (ROW_COST + (stage->own_length ? cost / pieces : cost)) * 8 / access_bits(stage->access) /
@@ -116,7 +119,7 @@ typedef struct {
 } Runs;
 
 static void set_tile(Reorder *plan, Runs runs) {
-  int64_t grains[LAYOUT_MAX_RANK] = {0};
+  int64_t grains[LAYOUT_MAX_RANK];
   set_smallest(plan, grains);
   memcpy(plan->pitches, grains, sizeof grains);
   FOR_EACH (stage, plan->stages) {
@@ -138,10 +141,11 @@ static int64_t next_run(int64_t run) {
 }
 
 bool reorder_choose_tile(Reorder *plan, int64_t local_bytes, int compute_units) {
-  Runs best = {0};
+  Runs best = {SHORTEST_RUN, SHORTEST_RUN, false};
   double least = INFINITY;
-  for (int64_t read_run = 8; read_run <= LONGEST_RUN; read_run = next_run(read_run))
-    for (int64_t store_run = 8; store_run <= LONGEST_RUN; store_run = next_run(store_run))
+  for (int64_t read_run = SHORTEST_RUN; read_run <= LONGEST_RUN; read_run = next_run(read_run))
+    for (int64_t store_run = SHORTEST_RUN; store_run <= LONGEST_RUN;
+         store_run = next_run(store_run))
       for (int overlaps = 0; overlaps < 2; overlaps++) {
         const Runs runs = {read_run, store_run, overlaps};
         set_tile(plan, runs);

@@ -9,6 +9,10 @@ enum {
   FEWEST_THREADS = 64,
   BYTES_IN_FLIGHT = 32, /* for each work-item */
   MOST_STEPS = 8,
+  SHARING_STEPS = 4,
+  COSTLY_LOADS = 4, /* of small operands, for one item */
+  SHORTEST_PERIOD = 8,
+  LONGEST_PERIOD = 1024,
   MOST_WINDOW_POINTS = 32, /* for each work-item */
   GROUPS_FOR_EACH_UNIT = 4 /* below this, tiles shrink */
 };
@@ -18,6 +22,7 @@ typedef struct {
   Neighbours neighbours;
   Sweep sweep;
   int threads, steps;
+  int64_t period; /* if set, a work-item's items are this far apart, and not a group's width */
 } Pointwise;
 
 static int steps_for(const AccessList *accesses, int width) {
@@ -39,7 +44,8 @@ static void choose_neighbours(Pointwise *plan, const Kernel *kernel) {
   const int64_t groups =
       plan->sweep.items->max / plan->emitter->target->compute_units / USUAL_THREADS;
   const int64_t most = min64(MOST_WINDOW_POINTS / plan->sweep.width, groups / GROUPS_FOR_EACH_UNIT);
-  plan->neighbours = window_neighbours(kernel, (int)most);
+  /* Vectors are cheap to load, and take too many registers to be worth one shared tap. */
+  plan->neighbours = window_neighbours(kernel, (int)most, plan->sweep.width > 2 ? 2 : 1);
   if (plan->neighbours.count > 1)
     plan->sweep = sweep_of(&plan->neighbours.kernel, false);
 }
@@ -56,6 +62,46 @@ static void choose_tile(Pointwise *plan, const TileFunction *function, const Ker
     plan->steps /= 2;
   while (!function->is_task && plan->threads > FEWEST_THREADS && share < plan->threads)
     plan->threads /= 2;
+}
+
+/* Of the work-item with this number in the whole launch. */
+static const Index *item_at_period(const Index *worker, const Index *step, int64_t period) {
+  return index_mad(index_mad(index_over(worker, period), step->max + 1, step), period,
+                   index_modulo(worker, period));
+}
+
+static bool shares_small_operands(const Pointwise *plan, const AccessList *accesses,
+                                  int64_t period) {
+  IndexPool *pool = plan->sweep.items->pool;
+  const int64_t workers = plan->sweep.items->max / SHARING_STEPS;
+  const Index *worker = index_variable(pool, SLOT_SCHEDULE, "worker", 0, workers - 1);
+  const Index *step = index_variable(pool, SLOT_SCHEDULE + 1, "step", 0, SHARING_STEPS - 1);
+  const Index *lane = index_variable(pool, SLOT_SCHEDULE + 2, "lane", 0, plan->sweep.width - 1);
+  Substitution at = {0};
+  sweep_locate(&plan->sweep, item_at_period(worker, step, period), lane, &at);
+  bool shares = true;
+  FOR_EACH (access, *accesses)
+    shares &= access->is_heavy || !expr_uses(expr_substitute(access->element, &at), step);
+  return shares;
+}
+
+/* Operands such as a norm's for each channel can take more loads than the data does. A work-item
+ * then stays with the same channels for all its steps, and loads those operands once. */
+static void choose_period(Pointwise *plan, const Kernel *kernel) {
+  const AccessList accesses = kernel_accesses(kernel, NULL);
+  const int64_t items = index_divisor(plan->sweep.items);
+  int loads = 0;
+  FOR_EACH (access, accesses) {
+    const int lanes = access->is_heavy ? 0 : sweep_lanes_per_access(&plan->sweep, access);
+    loads += lanes ? plan->sweep.width / lanes : 0;
+  }
+  if (plan->steps == 1 || loads < COSTLY_LOADS || plan->sweep.leftover)
+    return;
+  for (int64_t period = SHORTEST_PERIOD; period <= LONGEST_PERIOD && !plan->period; period++)
+    if (items % (period * SHARING_STEPS) == 0 && shares_small_operands(plan, &accesses, period)) {
+      plan->period = period;
+      plan->steps = SHARING_STEPS;
+    }
 }
 
 static Kernel kernel_at(const Pointwise *plan, const Substitution *at) {
@@ -86,11 +132,14 @@ static void emit_windows(Emitter *e, const Kernel *kernel, const Index *lane) {
 static void emit_items(const Pointwise *plan, const Index *tile, const Index *thread) {
   Emitter *e = plan->emitter;
   const Neighbours *neighbours = &plan->neighbours;
-  const Index *items = plan->sweep.items;
   const Index *step = emit_declared(e, "step", plan->steps);
   const Index *lane = emit_lane(e, plan->sweep.width);
-  const Index *number = index_mad(index_mad(tile, plan->steps, step), plan->threads, thread);
-  const Index *item = emit_called(e, "item", index_min(number, index_plus(items, -1)));
+  const Index *limit = index_over(plan->sweep.items, plan->period ? plan->steps : 1);
+  const Index *turn = plan->period ? tile : index_mad(tile, plan->steps, step);
+  const Index *number = index_mad(turn, plan->threads, thread);
+  const Index *item = emit_called(e, "item", index_min(number, index_plus(limit, -1)));
+  if (plan->period)
+    item = item_at_period(item, step, plan->period);
   Substitution at = {0};
   sweep_locate(&plan->sweep, item, lane, &at);
   const Kernel kernel = kernel_at(plan, &at);
@@ -103,7 +152,7 @@ static void emit_items(const Pointwise *plan, const Index *tile, const Index *th
   const int count = kernel.stores.count / neighbours->count;
   for (int i = 0; i < neighbours->count; i++)
     emit_stores(e, &kernel.stores.items[(ptrdiff_t)i * count], count, lane,
-                index_and(index_less(number, items), index_substitute(neighbours->masks[i], &at)));
+                index_and(index_less(number, limit), index_substitute(neighbours->masks[i], &at)));
   emit_close(e);
 }
 
@@ -130,6 +179,7 @@ void schedule_pointwise(TileFunction *function) {
     return;
   choose_neighbours(&plan, &kernel);
   choose_tile(&plan, function, &kernel);
+  choose_period(&plan, &kernel);
   function->threads = plan.threads;
   function->tiles =
       index_max(index_ceil_over(plan.sweep.items, (int64_t)plan.threads * plan.steps),

@@ -10,13 +10,13 @@
 
 enum {
   USUAL_THREADS = 256,
-  /* Of a row, for each work-item: where a small team suffices, where not, and at most. */
+  /* Of a row, for each work-item: where a small team suffices, and at most. */
   SHORT_ROW_BYTES = 32,
-  LONG_ROW_BYTES = 64,
   RESIDENT_BYTES = 128,
-  BYTES_IN_FLIGHT = 64,         /* for each work-item, where the row is streamed */
+  BYTES_IN_FLIGHT = 64, /* for each work-item, where the row is read just once */
+  MOST_STEPS_ACROSS = 8,
   ACROSS_BYTES = 128,           /* the least that neighbouring rows take together */
-  THREADS_FOR_EACH_UNIT = 1024, /* that keep memory busy */
+  THREADS_FOR_EACH_UNIT = 2048, /* that keep memory busy */
   EXCHANGE_RADIX = 8
 };
 
@@ -117,8 +117,11 @@ static int64_t wanted_team(const Reduction *plan, int64_t bytes) {
   if (target->is_cpu)
     return 1;
   int64_t team = plan->is_across ? 1 : min64(team_for(plan, bytes, SHORT_ROW_BYTES), USUAL_THREADS);
+  /* Half the team if that leaves far fewer idle in the last step. */
+  if (team > 1 && 5 * round_up(columns, team / 2) < 4 * round_up(columns, team))
+    team /= 2;
   if (plan->is_reread)
-    team = max64(team, team_for(plan, bytes, LONG_ROW_BYTES));
+    team = max64(team, team_for(plan, bytes, RESIDENT_BYTES));
   while (team * rows < (int64_t)target->compute_units * THREADS_FOR_EACH_UNIT &&
          2 * team <= columns)
     team *= 2;
@@ -131,7 +134,9 @@ static void choose_team(Reduction *plan, int64_t bytes, int64_t access_bytes) {
   const int64_t rows = plan->rows.items->max;
   const int64_t most = function->is_task ? function->threads : target->max_threads;
   const int64_t fewest_teams =
-      plan->is_across ? ceil_power_of_two(min64(rows, ACROSS_BYTES / access_bytes)) : 1;
+      plan->is_across
+          ? ceil_power_of_two(min64(rows, (plan->is_reread ? 1 : 2) * ACROSS_BYTES / access_bytes))
+          : 1;
   plan->team = (int)min64(wanted_team(plan, bytes), max64((most & -most) / fewest_teams, 1));
   if (!function->is_task) {
     const int64_t share = max64(ceil_power_of_two(rows / target->compute_units + 1) / 2, 1);
@@ -155,6 +160,12 @@ static int64_t active_members(const Reduction *plan) {
   return plan->team / plan->period * plan->period;
 }
 
+static int64_t streamed_steps(const Reduction *plan, int64_t bytes) {
+  const int64_t in_flight = plan->is_reread ? RESIDENT_BYTES : BYTES_IN_FLIGHT;
+  const int64_t steps = plan->emitter->target->is_cpu ? 1 : max64(in_flight / bytes, 1);
+  return plan->is_across && !plan->is_reread ? min64(steps, MOST_STEPS_ACROSS) : steps;
+}
+
 static void choose_shape(Reduction *plan) {
   const Kernel *kernel = plan->function->kernel;
   const AccessList accesses = accesses_of(plan);
@@ -173,9 +184,7 @@ static void choose_shape(Reduction *plan) {
   /* A task has its compute unit's registers to itself. */
   const int64_t room = plan->function->is_task ? 2 * RESIDENT_BYTES : RESIDENT_BYTES;
   plan->is_resident = steps <= max64(room / bytes, 1);
-  plan->steps = (int)(plan->is_resident               ? steps
-                      : plan->emitter->target->is_cpu ? 1
-                                                      : max64(BYTES_IN_FLIGHT / bytes, 1));
+  plan->steps = (int)(plan->is_resident ? steps : streamed_steps(plan, bytes));
 }
 
 /* ---- Passes over the row ---- */
@@ -199,15 +208,20 @@ static RowPass locate_columns(const Reduction *plan, const Index *step) {
   return pass;
 }
 
-/* Small operands that change with each step would fill the registers. They wait in the cache. */
+/* Small operands come early too where registers can spare the room, and else wait in the cache. */
 static void fetch_row(const Reduction *plan, const ExprList *values) {
   ExprList reads = {0}, early = {0};
   FOR_EACH (value, *values)
     expr_collect(*value, EXPR_READ, &reads);
-  FOR_EACH (read, reads)
-    if (!((*read)->slots & BOUND_SLOTS) &&
-        (table_get(&plan->heavy_nodes, (*read)->node) || !expr_uses(*read, plan->step)))
-      PUSH(plan->emitter->program->arena, early, *read);
+  int64_t room = plan->function->threads <= USUAL_THREADS ? RESIDENT_BYTES : 0;
+  FOR_EACH (item, reads) {
+    const Expr *read = *item;
+    const bool is_small = !table_get(&plan->heavy_nodes, read->node) && expr_uses(read, plan->step);
+    if (is_small)
+      room -= plan->steps * max64(dtype_bytes(read->node->type, plan->lane->max + 1), 4);
+    if (!(read->slots & BOUND_SLOTS) && (!is_small || room >= 0))
+      PUSH(plan->emitter->program->arena, early, read);
+  }
   emit_fetch(plan->emitter, early.items, early.count, plan->step, plan->lane);
 }
 

@@ -6,7 +6,7 @@
 
 enum {
   REORDER_THREADS = 256,
-  BAND_TILES = 32,
+  BAND_TILES = 256,
   REORDER_LOCAL_BYTES = 55 << 10, /* leaves room for several groups on a compute unit */
   FEWEST_POINTS = 1024,
   DIRECT_RUN_BYTES = 128, /* aligned rows this long need no staging */

@@ -5,7 +5,7 @@
 enum { WIDEST_WINDOW = 7 };
 
 /* The bound axis that moves one of the fold's reads in the same direction as `axis`, or -1. */
-static int tap_axis(const Expr *fold, const Index *axis) {
+static int tap_axis(const Expr *fold, const Index *axis, int least_shared) {
   const Expr *read = largest_read(fold);
   for (int d = 0; read && d < read->node->shape.rank; d++)
     for (int i = 0; i < fold->bound_count; i++) {
@@ -13,7 +13,8 @@ static int tap_axis(const Expr *fold, const Index *axis) {
       int64_t stride = 0, tap_stride = 0;
       if (index_stride(read->coords[d], axis, &stride) &&
           index_stride(read->coords[d], fold->bound_axes[i], &tap_stride) && stride > 0 &&
-          index_is_constant(taps) && taps->max <= WIDEST_WINDOW && stride < tap_stride * taps->max)
+          index_is_constant(taps) && taps->max <= WIDEST_WINDOW &&
+          stride <= tap_stride * (taps->max - least_shared))
         return i;
     }
   return -1;
@@ -21,7 +22,7 @@ static int tap_axis(const Expr *fold, const Index *axis) {
 
 /* Writes out the fold's terms along the axis, so that equal reads of neighbours become one. */
 static const Expr *spell_out_taps(void *axis, const Expr *part) {
-  const int spelled = expr_is_fold(part) ? tap_axis(part, axis) : -1;
+  const int spelled = expr_is_fold(part) ? tap_axis(part, axis, 1) : -1;
   if (spelled < 0)
     return part;
   const Expr *sum = NULL;
@@ -41,21 +42,21 @@ static const Expr *spell_out_taps(void *axis, const Expr *part) {
 }
 
 /* The last axis is left to the lanes and the work-items. */
-static int overlapping_axis(const Kernel *kernel) {
+static int overlapping_axis(const Kernel *kernel, int least_shared) {
   const ExprList folds = kernel_folds(kernel);
   for (int d = kernel->domain.rank - 2; d >= 0; d--)
     FOR_EACH (fold, folds)
       if (index_is_constant(kernel->domain.dims[d]) &&
-          tap_axis(*fold, shape_axis(&kernel->domain, d)) >= 0)
+          tap_axis(*fold, shape_axis(&kernel->domain, d), least_shared) >= 0)
         return d;
   return -1;
 }
 
 /* The last group moves back to end with the axis, and skips what the one before it stores. */
-Neighbours window_neighbours(const Kernel *kernel, int most) {
+Neighbours window_neighbours(const Kernel *kernel, int most, int least_shared) {
   Program *program = kernel->stores.items[0].node->program;
   Neighbours result = {*kernel, 1, {index_constant(&program->indices, 1)}};
-  const int dim = most > 1 ? overlapping_axis(kernel) : -1;
+  const int dim = most > 1 ? overlapping_axis(kernel, least_shared) : -1;
   if (dim < 0)
     return result;
   const Index *axis = shape_axis(&kernel->domain, dim), *extent = kernel->domain.dims[dim];

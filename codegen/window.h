@@ -12,8 +12,8 @@ typedef struct {
   const Index *masks[MOST_NEIGHBOURS]; /* whether that neighbour is this point's to store */
 } Neighbours;
 
-/* At most `most` neighbours along the axis on which the kernel's windows overlap. Where there is
- * none, one neighbour: the kernel as it is. */
-Neighbours window_neighbours(const Kernel *kernel, int most);
+/* At most `most` neighbours along an axis on which each window shares `least_shared` taps with the
+ * next. Where there is none, one neighbour: the kernel as it is. */
+Neighbours window_neighbours(const Kernel *kernel, int most, int least_shared);
 
 #endif

@@ -6,23 +6,18 @@
 enum {
   FEWEST_POINTS = 1 << 21, /* below this, the second launch costs more than it saves */
   SECTOR_BITS = 256,
-  LONG_PIECE_BITS = 2048,
-  LONG_COLUMN = 512 /* with less, one group takes many neighbouring rows */
+  LONG_PIECE_BITS = 2048
 };
 
 static bool stores_ragged_pieces(const Kernel *kernel, const Store *store) {
   Axes axes = axes_of_shape(&kernel->domain);
   axes_sort(&axes, store_offset(store));
-  int64_t piece = 1, columns = 1;
-  const bool is_along = axes.variables[axes.count - 1]->slots & column_slots(kernel);
-  for (int i = axes.count - 1;
-       i >= 0 && !!(axes.variables[i]->slots & column_slots(kernel)) == is_along; i--)
-    piece *= axes.extents[i]->max;
-  for (int d = kernel->row_rank; d < kernel->domain.rank; d++)
-    columns *= kernel->domain.dims[d]->max;
-  const int64_t bits = piece * dtype_info(store->node->type)->bits;
-  return bits % SECTOR_BITS && columns >= LONG_COLUMN &&
-         (!is_along || (piece < columns && bits < LONG_PIECE_BITS));
+  int64_t bits = dtype_info(store->node->type)->bits;
+  const int count = axes.count;
+  while (axes.count && (axes.variables[axes.count - 1]->slots & column_slots(kernel)))
+    bits *= axes.extents[--axes.count]->max;
+  const bool is_in_pieces = axes.count < count && (axes_slots(&axes) & column_slots(kernel));
+  return is_in_pieces && bits % SECTOR_BITS && bits < LONG_PIECE_BITS;
 }
 
 typedef struct {

@@ -74,14 +74,10 @@ def permutation_of(case: Reorder, values: Tensor) -> tuple[Function, Tensor]:
     return lambda x: x.permute(order).contiguous(), values.permute(case.source.order).contiguous()
 
 
-def has_peer(options: argparse.Namespace, case: Reorder) -> bool:
-    return case.is_permutation and not options.no_peer
-
-
-def fill_caches(options: argparse.Namespace, case: Reorder) -> None:
-    device = open_device(options.libraries)
+def fill_caches(libraries: Path, with_peer: Sequence[Reorder], case: Reorder) -> None:
+    device = open_device(libraries)
     with created(device, case):
-        if has_peer(options, case):
+        if case in with_peer:
             values = case.draw_values("cuda" if device.is_gpu else "cpu")
             function, argument = permutation_of(case, values)
             pytorch_peer.compiled(function)(argument)
@@ -155,9 +151,11 @@ def print_summary(label: str, ratios: Sequence[float]) -> None:
 def run(options: argparse.Namespace) -> None:
     least_bytes = int(options.megabytes * 1e6)
     cases = draw_reorders(options.seed, options.cases, least_bytes)
+    with_peer = [case for case in cases if case.is_permutation][: options.peers]
     if (workers := len(os.sched_getaffinity(0)) - 2) > 1:
         with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-            list(pool.map(partial(fill_caches, options), cases))
+            slowest_first = sorted(cases, key=lambda case: case not in with_peer)
+            list(pool.map(partial(fill_caches, options.libraries, with_peer), slowest_first))
     device = open_device(options.libraries)
     bench = Bench(device, 2 * least_bytes, options.seconds)
     pytorch_peer.configure(bench.method.torch_device)
@@ -171,7 +169,7 @@ def run(options: argparse.Namespace) -> None:
         time = bench.time_clgen(case, values)
         shares.append(case.bytes / time / rate)
         row = f"{case.name:64} {time:8.1f} {shares[-1]:8.3f}"
-        if has_peer(options, case):
+        if case in with_peer:
             speedups.append(bench.time_peer(case, values) / time)
             row += f" {speedups[-1] * time:17.1f}"
         print(row, flush=True)
@@ -189,7 +187,7 @@ def parse_options() -> argparse.Namespace:
         "--megabytes", type=float, default=200, help="least size of the larger tensor (default 200)"
     )
     add("--seconds", type=float, default=0.03, help="to time each side of a case (default 0.03)")
-    add("--no-peer", action="store_true", help="leave torch.compile out")
+    add("--peers", type=int, help="permutations to time with torch.compile (default: all)")
     add("--libraries", type=Path, default=LIBRARIES, metavar="FOLDER", help="default: build/.libs")
     return parser.parse_args()
 
