@@ -120,21 +120,30 @@ static Node *slide(const Op *op, Node *data, Node *weights, const Window *window
           "the data has %" PRId64 " channels in each group, but the weights are for %" PRId64,
           data->shape.dims[2]->max, weights->shape.dims[summed]->max);
   const Shape spatial = backward ? window_sizes(window) : window_counts(window);
-  const Shape shape =
-      grouped_shape(data->shape.dims[0], data->shape.dims[1], weights->shape.dims[kept], &spatial);
   const Shape kernel = window_kernel(op->program, window);
-  const Shape extents = preceded_by(data->shape.dims[2], &kernel);
-  const Point here = point_of(&shape), bound = bound_point_of(&extents);
+  Shape phases, taps;
+  const bool by_phase = backward && window_phases(op->program, window, &phases, &taps);
+  const Index *const *leading = data->shape.dims, *channels = weights->shape.dims[kept];
+  const Shape whole = grouped_shape(leading[0], leading[1], channels, &spatial);
+  const Shape shape = by_phase ? grouped_shape(leading[0], leading[1], channels, &phases) : whole;
+  const Shape extents = preceded_by(leading[2], by_phase ? &taps : &kernel);
+  const Point here = point_of(&shape);
+  Point bound = bound_point_of(&extents);
 
   Point in_data = grouped_point(here.at[0], here.at[1], bound.at[0], NULL);
-  const Index *mask = (backward ? window_seeing : window_element)(
-      window, here.at + GROUPED_SPATIAL, bound.at + 1, in_data.at + GROUPED_SPATIAL);
+  const Index *const *place = here.at + GROUPED_SPATIAL, **seen = in_data.at + GROUPED_SPATIAL;
+  const Index *mask =
+      by_phase ? window_seeing_phase(window, place, bound.at + 1, seen)
+               : (backward ? window_seeing : window_element)(window, place, bound.at + 1, seen);
+  const Index *is_tap = constant(op->program, 1);
+  for (int d = 0; d < kernel.rank; d++)
+    is_tap = index_and(is_tap, index_within(bound.at[1 + d], kernel.dims[d]));
   Point in_weights = grouped_point(here.at[1], NULL, NULL, bound.at + 1);
   in_weights.at[summed] = bound.at[0];
   in_weights.at[kept] = here.at[2];
   Node *sum = build_contraction(&shape, &extents, data, expr_read_masked(data, in_data.at, mask),
-                                weights, expr_read(weights, in_weights.at));
-  return build_merge(sum, 1);
+                                weights, expr_read_masked(weights, in_weights.at, is_tap));
+  return build_merge(build_reshape(sum, &whole), 1);
 }
 
 static Node *finish_data(const Op *op, Node *sum, Node *bias) {

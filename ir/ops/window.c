@@ -215,6 +215,37 @@ const Index *window_seeing(const Window *window, const Index *const *element,
   return mask;
 }
 
+bool window_phases(Program *program, const Window *window, Shape *split, Shape *taps) {
+  bool is_strided = false;
+  *split = *taps = (Shape){0};
+  for (int d = 0; d < window->rank; d++) {
+    const WindowAxis *axis = &window->axes[d];
+    if (axis->dilation != 1 || !index_is_constant(axis->size) || axis->size->max % axis->stride)
+      return false;
+    is_strided |= axis->stride > 1;
+    shape_append(split, index_over(axis->size, axis->stride));
+    shape_append(split, constant(program, axis->stride));
+    shape_append(taps, constant(program, ceil_div(axis->kernel, axis->stride)));
+  }
+  return is_strided;
+}
+
+const Index *window_seeing_phase(const Window *window, const Index *const *split,
+                                 const Index **taps, const Index **which) {
+  const Index *mask = everywhere(window);
+  for (int d = 0; d < window->rank; d++, split += 2) {
+    const WindowAxis *axis = &window->axes[d];
+    const Index *phase = index_plus(split[1], axis->pad_begin);
+    which[d] = index_sub(index_add(split[0], index_over(phase, axis->stride)), taps[d]);
+    taps[d] = index_mad(taps[d], axis->stride, index_modulo(phase, axis->stride));
+    /* A tap past the kernel is sent out of bounds, so that bounds are all there is to check. */
+    which[d] =
+        index_mad(index_not(index_below(taps[d], axis->kernel)), -which[d]->max - 1, which[d]);
+    mask = index_and(mask, index_within(which[d], axis->count));
+  }
+  return mask;
+}
+
 const Index *window_around(const Window *window, const Index *const *element, Shape *extents,
                            const Index **which) {
   const Index *mask = everywhere(window);

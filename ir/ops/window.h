@@ -49,6 +49,12 @@ const Index *window_element(const Window *window, const Index *const *which,
 /* The other way round: the window whose tap sees an element, if there is one. */
 const Index *window_seeing(const Window *window, const Index *const *element,
                            const Index *const *taps, const Index **which);
+/* With a stride of s, only every s-th tap sees a given element. Where the window allows, this
+ * splits each spatial dimension into steps and s phases, and counts the taps of one phase. */
+bool window_phases(Program *program, const Window *window, Shape *split, Shape *taps);
+/* window_seeing for an element given as those pairs. `taps` are turned into the kernel's. */
+const Index *window_seeing_phase(const Window *window, const Index *const *split,
+                                 const Index **taps, const Index **which);
 /* The same with fewer misses, where the tap does not matter. Sets the extents of a reduction that
  * passes once through each window around an element. */
 const Index *window_around(const Window *window, const Index *const *element, Shape *extents,
