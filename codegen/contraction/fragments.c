@@ -80,7 +80,8 @@ void fragments_plan(Fragments *fragments, bool may_use_tma) {
       may_use_tma && fragments->chunk == width && row_bytes % RUN_BYTES == 0 &&
       tensor_map_plan(expr_read(store->node, store->coords), sides, FRAGMENT_ROWS, &fragments->map);
   for (int d = 0; fragments->stores_by_tma && d < fragments->map.rank; d++)
-    fragments->stores_by_tma = !fragments->map.dimensions[d].window;
+    fragments->stores_by_tma =
+        !fragments->map.dimensions[d].window || fragments->map.dimensions[d].box == 1;
   const int all = fragments->blocks * chunk_count(fragments);
   fragments->panels = fragments->residual ? all : (int)min64(all, 1 + fragments->stores_by_tma);
 }

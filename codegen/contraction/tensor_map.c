@@ -65,11 +65,32 @@ static bool add_digit(Planner *planner, BoxSide side_number, int number) {
         (windows++ || planner->rest->slots & slots ||
          !add_window(planner, d, side_number, digit, box)))
       return false;
-  if (windows || (box == 1 && !(planner->rest->slots & slots)))
+  if (windows || digit->tile == 1 || (box == 1 && !(planner->rest->slots & slots)))
     return true;
   MapDimension dimension = {digit->extent, 0, box, 1, side_number, number, NULL};
-  return digit_stride(side, digit, planner->rest, &dimension.stride) &&
-         add_dimension(planner, dimension);
+  if (!digit_stride(side, digit, planner->rest, &dimension.stride))
+    return false;
+  for (int i = 0; i < digit->axis_count; i++)
+    planner->rest = index_replace(planner->rest, side->axes.variables[digit->first_axis + i],
+                                  index_constant(side->pool, 0));
+  return add_dimension(planner, dimension);
+}
+
+/* Digits that are cut one point at a time never leave their bounds, so they share one dimension. */
+static bool add_remainder(Planner *planner) {
+  planner->map->origin = planner->rest->min;
+  const Index *moving = index_plus(planner->rest, -planner->rest->min);
+  if (planner->map->origin % planner->run)
+    return false;
+  if (index_is_constant(moving))
+    return true;
+  const int64_t stride = index_divisor(moving);
+  return add_dimension(
+      planner, (MapDimension){.extent = index_constant(moving->pool, moving->max / stride + 1),
+                              .stride = stride,
+                              .box = 1,
+                              .step = 1,
+                              .window = index_over(moving, stride)});
 }
 
 /* Dimensions with a box come first, in the order in which the local tile nests them. */
@@ -101,9 +122,9 @@ static bool plan_with_windows(Planner planner, bool joins_sides) {
   }
   planner.rest = layout_offset(read->node->layout, pool, coords);
   *planner.map = (TensorMap){.node = read->node};
-  planner.map->origin = index_evaluate(planner.rest, (int64_t[INDEX_SLOTS]){0});
-  return mask == read->mask && !(planner.rest->slots >> SLOT_EXTENTS) &&
-         planner.map->origin % planner.run == 0 && add_digits(&planner);
+
+  return mask == read->mask && !(planner.rest->slots >> SLOT_EXTENTS) && add_digits(&planner) &&
+         add_remainder(&planner);
 }
 
 bool tensor_map_plan(const Expr *read, const Side *const sides[BOX_SIDES], int outer_points,
