@@ -52,6 +52,21 @@ static inline void pass_turn(int team) {
   asm volatile("bar.arrive %0, 256;" ::"r"(1 + team) : "memory");
 }
 
+/* The three warp groups start with 168 registers for each work-item. ptxas has to be told so in the
+ * kernel's header, to which the runtime moves what follows the "//@^" marker. */
+static inline void lend_registers(void) {
+  asm volatile("//@^ .maxnreg 168\n//@ setmaxnreg.dec.sync.aligned.u32 40;");
+}
+
+static inline void borrow_registers(void) {
+  asm volatile("//@ setmaxnreg.inc.sync.aligned.u32 232;");
+}
+
+/* PTX's own prefetch gains nothing, but a copy leaves the line in L1 and holds no register. */
+static inline void prefetch_nearby(global const void *element, uint spare) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4, 1;" ::"r"(spare), "l"((ulong)element & ~3ul));
+}
+
 /* A 128-byte swizzle, 1,024 bytes from one group of 8 rows to the next, and the panels' spacing. */
 static inline ulong tile_descriptor(uint base, int offset, int panel_bytes) {
   return upsample(1u << 30 | 1024 / 16, base / 16 + offset / 16 + (panel_bytes / 16 << 16));
@@ -80,15 +95,51 @@ static inline void settle_int(int *sums, int count) {
     asm volatile("" : "+r"(sums[i]));
 }
 
+/* The nearest tf32, but that no other value becomes 0 or infinite. Products of high parts are then
+ * infinite or NaN just where those of the values are. */
+static inline float tf32_high(float x) {
+  const uint size = as_uint(fabs(x));
+  const uint nearest = clamp((size + 0x1000) & ~0x1FFFu, 0x2000u, 0x7F7FE000u);
+  return isnan(x) ? NAN : x == 0 || isinf(x) ? x : copysign(as_float(nearest), x);
+}
+
+/* The exact remainder, scaled up so that it turns subnormal about when x does. */
+static inline float tf32_low(float x) {
+  return (x - tf32_high(x)) * 0x1p10f;
+}
+
+/* An infinity leaves NaN in low parts, and in their products. */
+static inline float tf32_join(float high, float low) {
+  return isfinite(low) ? fma(low, 0x1p-10f, high) : high;
+}
+
+/* Done here and now, so that the next instructions can have the terms' registers. */
+static inline void add_step_sums(float *sums, const float *terms, int count) {
+#pragma unroll
+  for (int i = 0; i < count; i++)
+    sums[i] += terms[i];
+  settle_float(sums, count);
+}
+
+static inline void add_cross_sums(float *sums, const float *terms, int count) {
+#pragma unroll
+  for (int i = 0; i < count; i++)
+    sums[i] = tf32_join(sums[i], terms[i]);
+}
+
 /* A descriptor holds its tensor's address, so each group keeps its own from launch to launch, and
  * after them the addresses that they were written for. */
 static inline global ulong *tensor_map_tag(global uchar *maps, int number) {
   return (global ulong *)(maps + 6 * 128) + number;
 }
 
+/* A stale descriptor is not prefetched: it could reach TMA's cache after the fence that is to drop
+ * it from there. */
 static inline bool tensor_map_is_stale(global uchar *maps, int number, global const void *tensor) {
+  if (*tensor_map_tag(maps, number) != (ulong)tensor)
+    return true;
   asm volatile("prefetch.tensormap [%0];" ::"l"(maps + 128 * number));
-  return *tensor_map_tag(maps, number) != (ulong)tensor;
+  return false;
 }
 
 /* The warp zeroes a draft in local memory. True for the one lane that then fills it in. */

@@ -15,9 +15,10 @@ static const struct {
     {"siblings", pass_merge_siblings},   {"chain", pass_chain_products},
     {"split", pass_split_folds},         {"moments", pass_share_moments},
     {"concat", pass_assemble_concats},   {"fuse", pass_fuse},
-    {"layouts", pass_choose_layouts},    {"pack", pass_pack_operands},
-    {"windows", pass_fuse_windows},      {"rows", pass_unfuse_rows},
-    {"padding", pass_zero_padding},      {"memory", pass_plan_memory},
+    {"layouts", pass_choose_layouts},    {"convert", pass_convert_operands},
+    {"pack", pass_pack_operands},        {"windows", pass_fuse_windows},
+    {"rows", pass_unfuse_rows},          {"padding", pass_zero_padding},
+    {"memory", pass_plan_memory},
 };
 
 const char *plan_stage_name(int stage) {
@@ -26,7 +27,8 @@ const char *plan_stage_name(int stage) {
 
 static Status run_passes(Program *program, const Target *target, int count) {
   program->machine = (Machine){.compute_units = target->compute_units,
-                               .has_matrix_units = target->matrix_units != MATRIX_NONE};
+                               .has_matrix_units = target->matrix_units != MATRIX_NONE,
+                               .has_warp_groups = target->matrix_units == MATRIX_WARP_GROUP};
   for (int i = 0; i < count; i++)
     stages[i].pass(program);
   return program_verify(program);

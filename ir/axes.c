@@ -165,3 +165,8 @@ ProductAxes product_axes(const Shape *domain, const Expr *contraction) {
     axes_sort(&product.depth, read_offset(leader));
   return product;
 }
+
+double product_size(const ProductAxes *product) {
+  return (double)axes_max_volume(&product->batch) * (double)axes_max_volume(&product->sides[0]) *
+         (double)axes_max_volume(&product->sides[1]) * (double)axes_max_volume(&product->depth);
+}

@@ -38,6 +38,8 @@ typedef struct {
 
 /* Once the operands have layouts, `depth` follows the memory order of the variable one. */
 ProductAxes product_axes(const Shape *domain, const Expr *contraction);
+/* How many products it takes, at the bounds. */
+double product_size(const ProductAxes *product);
 /* The read of the largest node, or NULL. */
 const Expr *largest_read(const Expr *value);
 bool reads_only_constants(const Expr *value);

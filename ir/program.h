@@ -110,6 +110,7 @@ typedef VECTOR(Kernel *) KernelList;
 typedef struct {
   int compute_units;
   bool has_matrix_units;
+  bool has_warp_groups; /* whose instructions take f8, and tf32 fast enough to stand in for f32 */
 } Machine;
 
 /* What one compute unit gets from the cache while `busy` of them read, as fitted to an H100. */

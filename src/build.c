@@ -106,8 +106,21 @@ Status build_read_binary(cl_program program, Binary *binary) {
                 sizes_bytes / sizeof *sizes * sizeof *places, places, NULL);
 }
 
+/* Inserts a line before the brace that opens the last function from `start` to `end`, and gives the
+ * new end. */
+static char *add_to_header(const char *start, char *end, const char *line, size_t length) {
+  static const char opening[] = "\n{\n";
+  char *place = end;
+  while (place > start && strncmp(place, opening, strlen(opening)) != 0)
+    place--;
+  memmove(place + 1 + length, place, (size_t)(end - place));
+  *place = '\n';
+  memcpy(place + 1, line, length);
+  return end + 1 + length;
+}
+
 Status build_patch_ptx(Binary *ptx, const char *architecture) {
-  static const char marker[] = PATCH_MARKER, directive[] = "\n.target ";
+  static const char marker[] = PATCH_MARKER, header_marker[] = "//@^ ", directive[] = "\n.target ";
   const char *old_name = strstr(ptx->bytes, directive);
   if (!old_name)
     return UNSUPPORTED("the driver's program binary is not PTX text");
@@ -123,6 +136,11 @@ Status build_patch_ptx(Binary *ptx, const char *architecture) {
       old_name = NULL;
     } else if (*from == marker[0] && !strncmp(from, marker, strlen(marker))) {
       from += strlen(marker);
+    } else if (*from == header_marker[0] && !strncmp(from, header_marker, strlen(header_marker))) {
+      from += strlen(header_marker);
+      const size_t length = strcspn(from, "\n");
+      to = add_to_header(patched, to, from, length);
+      from += length;
     } else {
       *to++ = *from++;
     }

@@ -15,7 +15,8 @@ ProgramLabel build_label(const clgen_device *device, const char *source, const c
 Status build_read_binary(cl_program program, Binary *binary);
 Status build_from_binary(const clgen_device *device, const Binary *binary, cl_program *program);
 
-/* Brings the instructions behind "//@ " markers to life, and changes the .target. */
+/* Brings the instructions behind "//@ " markers to life, moves each line behind "//@^ "
+ * to the header of its function, and changes the .target. */
 Status build_patch_ptx(Binary *ptx, const char *architecture);
 
 #endif

@@ -178,6 +178,30 @@ void emit_residual_fetch(const Fragments *fragments) {
   emit_line(fragments->product->e, "commit_copies();");
 }
 
+void emit_column_prefetch(const Fragments *fragments, const char *spare) {
+  const Product *product = fragments->product;
+  Emitter *e = product->e;
+  const uint64_t elsewhere = BOUND_SLOTS | axes_slots(&product->sides[ROWS].axes);
+  const Index *column = index_over(index_times(fragments->lane_id, fragments->columns), WARP);
+  ExprList reads = {0};
+  FOR_EACH (store, product->stores)
+    expr_collect(store->value, EXPR_READ, &reads);
+  FOR_EACH (read, reads) {
+    const Node *node = (*read)->node;
+    if ((*read)->slots & elsewhere || node->kind == NODE_HOST_SCALAR ||
+        dtype_info(node->type)->bits < 8 || read_offset(*read)->has_data || (*read)->mask->has_data)
+      continue;
+    const Expr *at = read_in_tile(product, *read, &fragments->tile, fragments->first_row,
+                                  index_add(fragments->first_column, column));
+    if (at->kind != EXPR_READ)
+      continue;
+    emit_if(e, at->mask);
+    emit_line(e, "prefetch_nearby(&%s[%s], %s);", emit_parameter(e, at->node, false),
+              emit_index(e, read_offset(at)), spare);
+    emit_close(e);
+  }
+}
+
 static void emit_pair(const Fragments *fragments, const Chunk *chunk, const Index *group,
                       const Index *half) {
   const Product *product = fragments->product;

@@ -41,6 +41,9 @@ void emit_staging(Fragments *fragments, const Index *warp, int64_t offset);
 void emit_sums(const Fragments *fragments, bool is_zeroed);
 /* Before the products: starts fetching the residual. */
 void emit_residual_fetch(const Fragments *fragments);
+/* Likewise: brings what only varies by column, such as a bias, into the nearest cache.
+ * `spare` is the address of a local word that nothing reads. */
+void emit_column_prefetch(const Fragments *fragments, const char *spare);
 void emit_fragment_stores(const Fragments *fragments);
 
 #endif

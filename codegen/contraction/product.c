@@ -1,9 +1,10 @@
 #include "codegen/contraction/product.h"
 
 #include "base/numbers.h"
+#include "codegen/contraction/partial_sums.h"
 #include "ir/passes/passes.h"
 
-enum { BAND_ROWS = 2048 };
+enum { BAND_ROWS = 2048, STRIP_TILES = 4 };
 
 bool fit_matrix_units(const Emitter *e, DType *types) {
   if (e->target->matrix_units == MATRIX_NONE)
@@ -14,13 +15,8 @@ bool fit_matrix_units(const Emitter *e, DType *types) {
         types[i] = CLGEN_S8;
     return dtype_info(types[0])->bits == 8 && dtype_info(types[1])->bits == 8;
   }
-  static const DType choices[] = {CLGEN_F16, CLGEN_BF16, CLGEN_F32};
-  for (int i = 0; i < COUNT_OF(choices); i++)
-    if (dtype_holds(choices[i], types[0]) && dtype_holds(choices[i], types[1])) {
-      types[0] = types[1] = choices[i];
-      return choices[i] != CLGEN_F32 || e->program->fpmath_mode != CLGEN_FPMATH_STRICT;
-    }
-  return false;
+  types[0] = types[1] = common_float_type(types);
+  return types[0] != CLGEN_F32 || e->program->fpmath_mode != CLGEN_FPMATH_STRICT;
 }
 
 void reserve_names(Emitter *e, const char *const *names) {
@@ -35,7 +31,7 @@ Product *product_create(TileFunction *function, const ProductAxes *axes, const c
   return product;
 }
 
-static int operand_number(Product *product, const Expr *value, DType type, int direction) {
+int product_operand(Product *product, const Expr *value, DType type, int direction) {
   for (int i = 0; i < product->operand_count; i++)
     if (product->operands[i].value == value && product->directions[i] == direction)
       return i;
@@ -53,8 +49,8 @@ void product_add(Product *product, const Expr *contraction, int row_argument, co
   product->contractions[number] = contraction;
   for (int side = 0; side < 2; side++)
     product->factors[number][side] =
-        operand_number(product, contraction->arguments[side ^ row_argument],
-                       types ? types[side] : contraction->type, side);
+        product_operand(product, contraction->arguments[side ^ row_argument],
+                        types ? types[side] : contraction->type, side);
   if (types && dtype_is_float(types[ROWS]))
     product->instruction_types = types[ROWS] == CLGEN_F32 ? "tf32" : clgen_dtype_name(types[ROWS]);
   else if (types)
@@ -111,6 +107,10 @@ void schedule_contraction(TileFunction *function) {
   Product *product = product_create(function, &axes, "sums");
   FOR_EACH (store, kernel->stores)
     PUSH(e->program->arena, product->stores, *store);
+  if (product_add_with_partial_sums(product, &contractions, first)) {
+    schedule_on_warp_groups(product);
+    return;
+  }
   const DType *declared = contractions.items[0]->operand_types;
   DType types[2] = {declared[first], declared[!first]};
   const bool uses_matrix_units = fit_matrix_units(e, types);
@@ -199,6 +199,28 @@ const Index *emit_tile_number(Emitter *e, const char *name, const Index *count,
                         : index_constant(count->pool, 0);
 }
 
+int product_strip_width(const Product *product) {
+  const int64_t columns = side_tile_count(&product->sides[COLUMNS])->max;
+  /* Wide tiles gain more by sharing their columns' operand with as many groups as can be. */
+  const bool is_wide = product->sides[COLUMNS].tile >= 2 * product->sides[ROWS].tile;
+  return is_wide && columns > STRIP_TILES ? 1 : (int)min64(columns, STRIP_TILES);
+}
+
+/* One of the stretches into which lines of tiles are grouped, and a tile's number within it. */
+typedef struct {
+  const Index *first, *length, *within;
+} Stretch;
+
+static Stretch stretch_at(const Index *number, const Index *tiles_per_line, int64_t length,
+                          const Index *lines) {
+  const Index *per_stretch = index_times(tiles_per_line, length);
+  const Index *first = index_times(index_div(number, per_stretch), length);
+  const Index *left = index_max(index_sub(lines, first), index_constant(lines->pool, 1));
+  const Index *whole = index_constant(lines->pool, length);
+  return (Stretch){first, index_divisor(lines) % length ? index_min(whole, left) : whole,
+                   index_mod(number, per_stretch)};
+}
+
 ProductTile emit_product_tile(const Product *product, const Index *number) {
   Emitter *e = product->e;
   const Index *rows = side_tile_count(&product->sides[ROWS]);
@@ -209,17 +231,17 @@ ProductTile emit_product_tile(const Product *product, const Index *number) {
       {0}};
   number = index_mod(number, per_matrix);
 
-  /* Tiles go down a band of rows, column by column. */
+  /* Tiles go down a strip of a band, and then down the next. Groups with neighbouring numbers then
+   * ask for the same lines together, which the cache answers once. */
+  const int64_t strip = product_strip_width(product);
   const int64_t band =
-      columns->max <= 4 ? 1 : min64(rows->max, BAND_ROWS / product->sides[ROWS].tile);
-  const Index *per_band = index_times(columns, band), *within = index_mod(number, per_band);
-  const Index *first_row = index_times(index_div(number, per_band), band);
-  const Index *height =
-      index_max(index_min(index_constant(rows->pool, band), index_sub(rows, first_row)),
-                index_constant(rows->pool, 1));
-  tile.sides[ROWS] =
-      emit_tile_number(e, "row_tile", rows, index_add(first_row, index_mod(within, height)));
-  tile.sides[COLUMNS] = emit_tile_number(e, "column_tile", columns, index_div(within, height));
+      columns->max == strip ? 1 : min64(rows->max, BAND_ROWS / product->sides[ROWS].tile);
+  const Stretch down = stretch_at(number, columns, band, rows);
+  const Stretch across = stretch_at(down.within, down.length, strip, columns);
+  tile.sides[ROWS] = emit_tile_number(
+      e, "row_tile", rows, index_add(down.first, index_div(across.within, across.length)));
+  tile.sides[COLUMNS] = emit_tile_number(
+      e, "column_tile", columns, index_add(across.first, index_mod(across.within, across.length)));
   return tile;
 }
 

@@ -6,7 +6,7 @@
 #include "codegen/schedule.h"
 
 enum { ROWS, COLUMNS };
-enum { MOST_PRODUCTS = 2, MOST_OPERANDS = MOST_PRODUCTS + 1 };
+enum { MOST_PRODUCTS = 2, MOST_OPERANDS = 2 * (MOST_PRODUCTS + 1) }; /* each may be split in two */
 
 typedef VECTOR(Store) StoreList;
 
@@ -27,6 +27,10 @@ typedef struct {
   int directions[MOST_OPERANDS]; /* ROWS or COLUMNS */
   const char *instruction_types; /* such as "f16" or "u8_s8"; NULL if matrix units are not used */
 
+  /* See partial_sums.h. These name more arrays like `sums`, or are NULL. */
+  const char *partial_sums, *cross_sums;
+  int low_factors[MOST_PRODUCTS][2];
+
   Side batch, sides[2], depth;
 } Product;
 
@@ -39,6 +43,8 @@ typedef struct {
 void reserve_names(Emitter *e, const char *const *names);
 
 Product *product_create(TileFunction *function, const ProductAxes *axes, const char *sums);
+/* The number of an operand, which is added if it is new. */
+int product_operand(Product *product, const Expr *value, DType type, int direction);
 /* Adds a contraction whose argument `row_argument` is the rows' operand. Matrix units take the
  * operands as `types`, which are by direction; with no types, scalar units are used. */
 void product_add(Product *product, const Expr *contraction, int row_argument, const DType *types);
@@ -53,6 +59,8 @@ void product_plan_loads(Product *product, bool may_use_tma);
 bool product_gathers(const Product *product);
 int product_stage_bytes(const Product *product);
 const Index *product_tile_count(const Product *product);
+/* How many tiles side by side get consecutive numbers. */
+int product_strip_width(const Product *product);
 /* Numbers tiles so that those in flight together share operands in the cache. */
 ProductTile emit_product_tile(const Product *product, const Index *number);
 /* A variable for one tile number, which is below `count`. */

@@ -145,6 +145,22 @@ bool tensor_map_plan(const Expr *read, const Side *const sides[BOX_SIDES], int o
          (plan_with_windows(planner, false) || plan_with_windows(planner, true));
 }
 
+void tensor_map_trim(TensorMap *map) {
+  int last = map->rank - 1;
+  while (last && map->dimensions[last].box == 1)
+    last--;
+  MapDimension *outermost = &map->dimensions[last];
+  if (!outermost->window && outermost->side == BOX_OUTER)
+    outermost->box = (int)min64(outermost->box, outermost->extent->max);
+}
+
+int tensor_map_box_bytes(const TensorMap *map) {
+  int bytes = dtype_info(map->node->type)->bits / 8;
+  for (int d = 0; d < map->rank; d++)
+    bytes *= map->dimensions[d].box;
+  return bytes;
+}
+
 /* After the descriptors come the addresses that they were written for. */
 int64_t tensor_map_state_bytes(void) {
   return (int64_t)(MOST_TENSOR_MAPS + 1) * TENSOR_MAP_BYTES;

@@ -32,6 +32,9 @@ typedef struct {
 /* Whether TMA can move what `read` covers, `outer_points` of the outer side's tile at a time. */
 bool tensor_map_plan(const Expr *read, const Side *const sides[BOX_SIDES], int outer_points,
                      TensorMap *map);
+/* Ends the box where the outer side does, so that TMA leaves the rest of the local tile alone. */
+void tensor_map_trim(TensorMap *map);
+int tensor_map_box_bytes(const TensorMap *map);
 
 /* The bytes of a stream's state that each work-group needs for its descriptors. */
 int64_t tensor_map_state_bytes(void);

@@ -4,7 +4,8 @@
 #include "base/numbers.h"
 #include "ir/passes/passes.h"
 
-enum { RUN_BITS = 128 };
+/* A tile whose rows straddle cache lines takes twice the requests, so long rows start on one. */
+enum { RUN_BITS = 128, LINE_BITS = 1024, LONG_ROW_LINES = 4 };
 
 typedef struct {
   const Expr *read;
@@ -15,12 +16,14 @@ typedef struct {
 const Layout *layout_with_aligned_rows(const Node *node, const int *order) {
   const int rank = node->shape.rank;
   const int64_t run = RUN_BITS / dtype_info(node->type)->bits;
+  const int64_t line = LINE_BITS / dtype_info(node->type)->bits;
   int64_t dims[LAYOUT_MAX_RANK], strides[LAYOUT_MAX_RANK], stride = 1;
   for (int i = rank - 1; i >= 0; i--) {
     const int d = order[i];
     dims[d] = node->shape.dims[d]->max;
     strides[d] = stride;
-    stride *= stride == 1 && dims[d] > 2 * run && node->port < 0 ? round_up(dims[d], run) : dims[d];
+    const bool is_padded = stride == 1 && dims[d] > 2 * run && node->port < 0;
+    stride *= round_up(dims[d], !is_padded ? 1 : dims[d] > LONG_ROW_LINES * line ? line : run);
   }
   const Layout layout = layout_strided(node->type, rank, dims, strides);
   return arena_copy(node->program->arena, &layout, 1, sizeof layout);

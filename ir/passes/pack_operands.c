@@ -11,9 +11,8 @@ typedef struct {
   Table copies; /* of variable nodes, for later kernels to share */
 } Packing;
 
-/* Adds a node that a kernel of its own fills from `value`. */
-static Node *add_copy(Program *program, const Expr *source, DType type, const Shape *shape,
-                      const Expr *value) {
+Node *add_copy(Program *program, const Expr *source, DType type, const Shape *shape,
+               const Expr *value) {
   Node *copy = program_node(program, type, shape, value);
   copy->name = source->node->name;
   copy->is_constant = source->node->is_constant;
@@ -86,11 +85,9 @@ static const Expr *aligned_variable(Packing *packing, const Expr *read, const Pr
                                     int operand) {
   Node *node = read->node;
   const double reuse = (double)axes_max_volume(&product->sides[1 - operand]);
-  const double products = reuse * (double)axes_max_volume(&product->sides[operand]) *
-                          (double)axes_max_volume(&product->batch) *
-                          (double)axes_max_volume(&product->depth);
   if (!packing->program->machine.has_matrix_units || dtype_info(node->type)->bits != 16 ||
-      reuse < LEAST_REUSE || products < LEAST_PRODUCTS || operand_is_aligned(read, node->layout))
+      reuse < LEAST_REUSE || product_size(product) < LEAST_PRODUCTS ||
+      operand_is_aligned(read, node->layout))
     return read;
 
   Node *copy = table_get(&packing->copies, node);
@@ -119,7 +116,7 @@ static const Expr *packed_operand(Packing *packing, const Kernel *kernel, const 
                                   int operand) {
   const Expr *value = contraction->arguments[operand], *read = largest_read(value);
   const ProductAxes product = product_axes(&kernel->domain, contraction);
-  if (!read || kernel->is_constant)
+  if (!read || kernel->is_constant || operand_is_split(value))
     return value;
   if (!read->node->is_constant)
     return read == value ? aligned_variable(packing, read, &product, operand) : value;

@@ -28,6 +28,8 @@ Pass pass_assemble_concats;
 /* Groups the nodes into kernels. Only stored nodes remain. */
 Pass pass_fuse;
 Pass pass_choose_layouts;
+/* Copies operands of large contractions into the types that the matrix units take. */
+Pass pass_convert_operands;
 /* Copies operands of contractions into the layout that the matrix units read best. */
 Pass pass_pack_operands;
 /* Lets a kernel of windows compute the product that it reads. */
@@ -64,12 +66,23 @@ enum { MOST_INLINED_READS = 12 };
 /* Tensors of one kernel. OpenCL promises 1,024 bytes of arguments, and each takes 16. */
 enum { MOST_TENSORS = 48 };
 
+/* Adds a node that a kernel of its own fills from `value`. It is named after what `source` reads.
+ */
+Node *add_copy(Program *program, const Expr *source, DType type, const Shape *shape,
+               const Expr *value);
+/* The first of f16, bf16 and f32 that holds both types. */
+DType common_float_type(const DType *types);
+/* Whether the matrix units may take both operands as the f8 that they are. */
+bool multiplies_in_f8(const Expr *contraction);
+/* Whether an operand joins two reads, which are its arguments: of a high and a low tf32 part. */
+bool operand_is_split(const Expr *value);
+
 /* The layout in which a contraction would read `node` fastest, at the read's coordinates. */
 const Layout *layout_for_operand(const Node *node, const Expr *read, const ProductAxes *product,
                                  int operand);
 /* Whether, in that layout, the read takes aligned 16-byte runs at fixed strides. */
 bool operand_is_aligned(const Expr *read, const Layout *layout);
-/* Dense in `order`, but with long rows padded to 16 bytes. */
+/* Dense in `order`, but with rows padded to 16 bytes, or if long to a cache line. */
 const Layout *layout_with_aligned_rows(const Node *node, const int *order);
 
 #endif

@@ -107,6 +107,15 @@ START_TEST(patching_changes_only_markers_and_the_target) {
 }
 END_TEST
 
+START_TEST(patching_moves_a_marked_line_to_its_own_header) {
+  static const char before[] = "\n.target a\nf()\n{\n}\ng()\n{\n\t{\n\t//@^ .up 1\n//@ b;}\n}";
+  Binary ptx = {strdup(before), sizeof before};
+  assert_ok(build_patch_ptx(&ptx, "a"));
+  ck_assert_str_eq(ptx.bytes, "\n.target a\nf()\n{\n}\ng()\n.up 1\n{\n\t{\n\t\nb;}\n}");
+  free(ptx.bytes);
+}
+END_TEST
+
 START_TEST(a_failed_build_quotes_the_compiler) {
   cl_program program;
   assert_refused(build_program(fixture_device(), "kernel void k() { abacus++; }", NULL, &program),
@@ -172,6 +181,7 @@ void add_tests(TCase *tests) {
   tcase_add_loop_test(tests, each_nvidia_tier_has_its_probe, 0, 2);
   tcase_add_test(tests, a_forced_target_never_falls_back);
   tcase_add_test(tests, patching_changes_only_markers_and_the_target);
+  tcase_add_test(tests, patching_moves_a_marked_line_to_its_own_header);
   tcase_add_test(tests, a_failed_build_quotes_the_compiler);
   tcase_add_test(tests, buffers_fill_and_copy_within_their_bounds);
   tcase_add_test(tests, only_pageable_memory_goes_through_the_relay);
