@@ -78,6 +78,7 @@ libcompiler_la_SOURCES += ir/passes/zero_padding.c
 libcompiler_la_SOURCES += ir/program_text.c
 libcompiler_la_SOURCES += ir/program_verify.c
 
+libcompiler_la_SOURCES += codegen/fingerprint.c codegen/fingerprint.h
 libcompiler_la_SOURCES += codegen/plan.h
 libcompiler_la_SOURCES += codegen/schedule.h
 libcompiler_la_SOURCES += codegen/target.c codegen/target.h

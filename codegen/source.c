@@ -3,9 +3,10 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "codegen/fingerprint.h"
 #include "codegen/templates.h"
 
-enum { LINE_WIDTH = 100, OPS_IN_A_NAME = 8, STATE_ALIGNMENT = 128 };
+enum { LINE_WIDTH = 100, OPS_IN_A_NAME = 6, STATE_ALIGNMENT = 128 };
 
 typedef VECTOR(const char *) Strings;
 
@@ -165,7 +166,7 @@ static Strings function_operands(const Source *source, const TileFunction *tile,
   return list;
 }
 
-Callee source_add_function(Source *source, const Kernel *kernel, int task_threads) {
+static Callee schedule_function(Source *source, const Kernel *kernel, int task_threads) {
   static void (*const schedules[])(TileFunction *) = {
       [KERNEL_POINTWISE] = schedule_pointwise,
       [KERNEL_REDUCTION] = schedule_reduction,
@@ -183,8 +184,6 @@ Callee source_add_function(Source *source, const Kernel *kernel, int task_thread
   schedules[kernel->kind](tile);
   if (tile->tiles->max > INT32_MAX)
     arena_abandon(arena, UNSUPPORTED("a kernel needs more than 2^31 work-groups"));
-  if (tile->state_bytes)
-    callee.state_offset = source_reserve_state(source, tile->state_bytes);
   if (tile->emitter->reports_faults)
     source_reserve_state(source, 0);
   add_helpers(source, tile);
@@ -201,6 +200,43 @@ Callee source_add_function(Source *source, const Kernel *kernel, int task_thread
   const char *head = formatted(arena, "TILE_FUNCTION %s", callee.name);
   text_add(&source->code, "%s {\n%s}\n\n",
            wrapped_list(arena, 0, head, operands.items, operands.count), body);
+  return callee;
+}
+
+typedef struct {
+  Callee callee;
+  NodeList nodes;
+} Scheduled;
+
+/* The same function, called with other nodes. */
+static Callee called_with(const Scheduled *first, const NodeList *nodes, Arena *arena) {
+  Callee callee = first->callee;
+  Emitter *emitter = callee.tile.emitter =
+      arena_copy(arena, callee.tile.emitter, 1, sizeof *emitter);
+  emitter->parameters.items = arena_copy(arena, emitter->parameters.items,
+                                         (size_t)emitter->parameters.count, sizeof(Parameter));
+  FOR_EACH (parameter, emitter->parameters) {
+    int i = 0;
+    while (i < nodes->count && first->nodes.items[i] != parameter->node)
+      i++;
+    parameter->node = i < nodes->count ? nodes->items[i] : parameter->node;
+  }
+  return callee;
+}
+
+Callee source_add_function(Source *source, const Kernel *kernel, int task_threads) {
+  Arena *arena = source->program->arena;
+  const Fingerprint print = kernel_fingerprint(kernel, task_threads);
+  void **first = table_at(&source->scheduled, arena, print.words.items,
+                          (size_t)print.words.count * sizeof(uint64_t));
+  if (!*first)
+    *first = arena_copy(arena,
+                        &(Scheduled){schedule_function(source, kernel, task_threads), print.nodes},
+                        1, sizeof(Scheduled));
+  Callee callee = called_with(*first, &print.nodes, arena);
+  callee.tile.kernel = kernel;
+  if (callee.tile.state_bytes)
+    callee.state_offset = source_reserve_state(source, callee.tile.state_bytes);
   return callee;
 }
 

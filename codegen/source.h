@@ -12,6 +12,7 @@ typedef struct {
   Text helpers, code;
   Table written; /* from a definition's text to its name */
   Table name_counts;
+  Table scheduled; /* by fingerprint */
 } Source;
 
 /* A tile function that is in the source. */

@@ -57,6 +57,12 @@ static const Expr *intern(Program *program, Expr draft) {
       table_at(&program->expressions, program->arena, key.words, key.count * sizeof(uint64_t));
   if (!*known) {
     draft.program = program;
+    draft.reads_through_index =
+        (draft.index && draft.index->has_data) || (draft.mask && draft.mask->has_data);
+    for (int d = 0; d < rank; d++)
+      draft.reads_through_index |= draft.coords[d]->has_data;
+    for (int i = 0; i < draft.argument_count; i++)
+      draft.reads_through_index |= draft.arguments[i]->reads_through_index;
     draft.serial = (int)program->expressions.count;
     draft.coords = kept(program, draft.coords, rank);
     draft.bound_axes = kept(program, draft.bound_axes, draft.bound_count);

@@ -71,6 +71,8 @@ struct Expr {
   int serial;
   uint64_t slots; /* of the variables that it depends on, bound ones aside */
   Program *program;
+  bool reads_through_index; /* anywhere inside */
+  int64_t last_walk;        /* that has been here; see expr_visit_quickly */
 
   float real;
   int64_t integer;
@@ -171,5 +173,11 @@ typedef VECTOR(const Expr *) ExprList;
 void expr_collect(const Expr *a, ExprKind kind, ExprList *list);
 /* Calls `visit` once for each part, inner ones first. */
 void expr_visit(const Expr *a, void (*visit)(void *context, const Expr *part), void *context);
+/* The same for several expressions together, and with no memory, but `visit` must start no other
+ * quick visit, and so cannot collect. */
+void expr_visit_quickly(const Expr *const *roots, int count,
+                        void (*visit)(void *context, const Expr *part), void *context);
+/* The parts of one kind, each once. */
+ExprList expr_collect_all(const Expr *const *roots, int count, ExprKind kind);
 
 #endif

@@ -1,13 +1,38 @@
 /* Walks over expressions: substituting, guarding, rewriting and collecting. */
 #include "ir/program.h"
 
+enum { FEW_PARTS = 16 };
+
+/* Most expressions are small, and their walks then take nothing from the arena. */
+typedef struct {
+  int count;
+  const Expr *keys[FEW_PARTS], *values[FEW_PARTS];
+  Table more;
+} Memo;
+
+static const Expr *memo_get(const Memo *memo, const Expr *key) {
+  for (int i = 0; i < memo->count; i++)
+    if (memo->keys[i] == key)
+      return memo->values[i];
+  return table_get(&memo->more, key);
+}
+
+static void memo_set(Memo *memo, const Expr *key, const Expr *value) {
+  if (memo->count == FEW_PARTS) {
+    table_set(&memo->more, key->program->arena, key, value);
+    return;
+  }
+  memo->keys[memo->count] = key;
+  memo->values[memo->count++] = value;
+}
+
 typedef struct {
   Substitution substitution;
   const Index *guard;
   const Expr *(*rule)(void *context, const Expr *part);
   void *context;
   const Table *replacements;
-  Table done;
+  Memo done;
 } Transform;
 
 static const Expr *transformed(Transform *transform, const Expr *a);
@@ -67,13 +92,20 @@ static const Expr *transformed_fold(Transform *transform, const Expr *fold) {
 static const Expr *rebuilt(Transform *transform, const Expr *a) {
   if (a->kind == EXPR_INDEX)
     return expr_of_index(a->program, a->type, transformed_index(transform, a->index));
+  const bool stays =
+      !transform->guard && !a->reads_through_index && !(a->slots & transform->substitution.slots);
   if (a->kind == EXPR_READ)
-    return transformed_read(transform, a);
+    return stays ? a : transformed_read(transform, a);
   if (expr_is_fold(a) && !transform->rule)
     return transformed_fold(transform, a);
   const Expr *arguments[EXPR_MAX_ARGUMENTS] = {0};
-  for (int i = 0; i < a->argument_count; i++)
+  bool is_same = stays;
+  for (int i = 0; i < a->argument_count; i++) {
     arguments[i] = transformed(transform, a->arguments[i]);
+    is_same &= arguments[i] == a->arguments[i];
+  }
+  if (is_same)
+    return a;
   if (a->kind == EXPR_CHECK && transform->guard)
     arguments[1] = expr_select(expr_of_index(a->program, CLGEN_BOOLEAN, transform->guard),
                                arguments[1], expr_integer(a->program, CLGEN_BOOLEAN, 1));
@@ -85,12 +117,12 @@ static const Expr *transformed(Transform *transform, const Expr *a) {
     return a;
   const Expr *result = transform->replacements ? table_get(transform->replacements, a) : NULL;
   if (!result)
-    result = table_get(&transform->done, a);
+    result = memo_get(&transform->done, a);
   if (!result) {
     result = rebuilt(transform, a);
     if (transform->rule)
       result = transform->rule(transform->context, result);
-    table_set(&transform->done, a->program->arena, a, result);
+    memo_set(&transform->done, a, result);
   }
   return result;
 }
@@ -126,7 +158,8 @@ const Expr *expr_swap_parts(const Expr *a, const Table *replacements) {
 typedef struct {
   void (*visit)(void *context, const Expr *part);
   void *context;
-  Table seen;
+  Memo seen;
+  int64_t number; /* if set, marks the parts in place of `seen` */
 } Walk;
 
 static void walk_expr(Walk *walk, const Expr *a);
@@ -143,9 +176,12 @@ static void walk_index(Walk *walk, const Index *index) {
 }
 
 static void walk_expr(Walk *walk, const Expr *a) {
-  if (table_get(&walk->seen, a))
+  if (walk->number ? a->last_walk == walk->number : memo_get(&walk->seen, a) != NULL)
     return;
-  table_set(&walk->seen, a->program->arena, a, a);
+  if (walk->number)
+    ((Expr *)a)->last_walk = walk->number;
+  else
+    memo_set(&walk->seen, a, a);
   walk_index(walk, a->index);
   walk_index(walk, a->mask);
   for (int d = 0; a->node && d < a->node->shape.rank; d++)
@@ -157,6 +193,13 @@ static void walk_expr(Walk *walk, const Expr *a) {
 
 void expr_visit(const Expr *a, void (*visit)(void *context, const Expr *part), void *context) {
   walk_expr(&(Walk){.visit = visit, .context = context}, a);
+}
+
+void expr_visit_quickly(const Expr *const *roots, int count,
+                        void (*visit)(void *context, const Expr *part), void *context) {
+  Walk walk = {visit, context, .number = count ? ++roots[0]->program->walks : 0};
+  for (int i = 0; i < count; i++)
+    walk_expr(&walk, roots[i]);
 }
 
 typedef struct {
@@ -175,5 +218,11 @@ static void collect_part(void *context, const Expr *part) {
 }
 
 void expr_collect(const Expr *a, ExprKind kind, ExprList *list) {
-  expr_visit(a, collect_part, &(Collection){kind, list});
+  expr_visit_quickly(&a, 1, collect_part, &(Collection){kind, list});
+}
+
+ExprList expr_collect_all(const Expr *const *roots, int count, ExprKind kind) {
+  ExprList list = {0};
+  expr_visit_quickly(roots, count, collect_part, &(Collection){kind, &list});
+  return list;
 }

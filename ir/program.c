@@ -172,8 +172,11 @@ Store store_substitute(const Store *store, const Substitution *substitution) {
 }
 
 ExprList kernel_collect(const Kernel *kernel, ExprKind kind) {
-  ExprList list = kernel->halo ? kernel_collect(kernel->halo->product, kind) : (ExprList){0};
+  const Expr *roots[kernel->stores.count + 1];
+  int count = 0;
+  if (kernel->halo)
+    roots[count++] = kernel->halo->product->stores.items[0].value;
   FOR_EACH (store, kernel->stores)
-    expr_collect(store->value, kind, &list);
-  return list;
+    roots[count++] = store->value;
+  return expr_collect_all(roots, count, kind);
 }

@@ -127,6 +127,7 @@ struct Program {
   bool fpmath_applies_to_int;
   const Origin *origin; /* new nodes get this one */
   int node_ids;
+  int64_t walks;
   NodeList nodes;     /* each after those that it reads */
   VECTOR(Port) ports; /* inputs, then outputs */
   const Index *extents[CLGEN_MAX_EXTENTS];

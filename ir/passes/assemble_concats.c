@@ -64,8 +64,15 @@ static bool adopt(Node *whole, const Slab *slab) {
   return true;
 }
 
-/* Whether the parts already lie in one host just as they would in the concatenation. */
-static bool find_in_host(Node *whole, const SlabList *slabs) {
+/* Whether the parts already lie in one host just as they would in the concatenation. The halves
+ * in which a long one is joined may do so too. */
+static bool assemble_in_host(Node *whole, const SlabList *slabs, bool is_outer) {
+  FOR_EACH (slab, *slabs) {
+    Node *part = slab->value->node;
+    const SlabList inner = part && !part->host && is_outer ? concat_slabs(part) : (SlabList){0};
+    if (inner.count)
+      assemble_in_host(part, &inner, false);
+  }
   const Expr *first = slabs->items[0].arm;
   Node *host = first->node ? first->node->host : NULL;
   if (!host || whole->host || whole->is_output || host->type != whole->type)
@@ -85,6 +92,9 @@ static bool find_in_host(Node *whole, const SlabList *slabs) {
   }
   whole->host = host;
   whole->host_coords = coords;
+  FOR_EACH (slab, *slabs)
+    PUSH(whole->program->arena, whole->parts, slab->value->node);
+  whole->value = NULL;
   return true;
 }
 
@@ -113,13 +123,12 @@ static void assemble(const Assembly *assembly, Node *whole) {
       (whole->layout &&
        (layout_is_padded(whole->layout) || !layout_strides(whole->layout, strides))))
     return;
-  const bool is_in_place = find_in_host(whole, &slabs);
-  if (!is_in_place && !pays(assembly, whole, &slabs))
+  if (assemble_in_host(whole, &slabs, true) || !pays(assembly, whole, &slabs))
     return;
   program->origin = whole->origin;
   FOR_EACH (slab, slabs) {
     Node *part = slab->value->node;
-    if (!is_in_place && !adopt(whole, slab)) {
+    if (!adopt(whole, slab)) {
       part = program_node(program, whole->type, &slab->shape, slab->value);
       move_into(part, whole, slab->coords);
     }
@@ -135,8 +144,18 @@ void pass_assemble_concats(Program *program) {
   FOR_EACH (node, nodes)
     assembly.has_kernel[(*node)->id] = (*node)->value && has_kernel(&assembly, *node);
   program->nodes = (NodeList){0};
-  for (int i = nodes.count - 1; i >= 0; i--)
-    assemble(&assembly, nodes.items[i]);
+  NodeList pending = {0};
+  FOR_EACH (node, nodes)
+    PUSH(program->arena, pending, *node);
+  while (pending.count) {
+    Node *whole = pending.items[--pending.count];
+    if (whole->parts.count)
+      continue;
+    assemble(&assembly, whole);
+    FOR_EACH (part, whole->parts)
+      if ((*part)->id < first_copy)
+        PUSH(program->arena, pending, *part);
+  }
 
   /* The copies go before their wholes. */
   program->nodes = (NodeList){0};

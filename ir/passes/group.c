@@ -209,10 +209,12 @@ static bool is_one_attention(const Kernel *kernel) {
 
 /* At the most: a member may yet be stored unless its one reader is a member too. */
 static int tensor_count(const Trial *trial) {
+  const Node *newest = trial->kernel.stores.items[trial->kernel.stores.count - 1].node;
   int count = kernel_collect(&trial->kernel, EXPR_READ).count;
   FOR_EACH (member, trial->kernel.stores) {
     const Node *node = member->node, *reader = trial->grouping->sole_reader[node->id];
-    count += node->is_output || node->host || !reader || !member_of(&trial->kernel, reader);
+    count += node->is_output || node->host || !reader ||
+             (reader != newest && trial->grouping->group_of[reader->id] != trial->group);
   }
   return count;
 }
@@ -259,11 +261,9 @@ static bool commit(Trial *trial, const ExprList *outside_reads) {
   return true;
 }
 
+/* A trial adds its members past the end of the group's list, which takes no notice of them. */
 static Trial start_trial(Grouping *grouping, Group *group) {
-  Trial trial = {.grouping = grouping, .group = group, .kernel = group->kernel};
-  /* The first push then copies, and leaves the group's own list as it is. */
-  trial.kernel.stores.capacity = trial.kernel.stores.count;
-  return trial;
+  return (Trial){.grouping = grouping, .group = group, .kernel = group->kernel};
 }
 
 /* `placement` gives the node's iteration axes in terms of the group's domain. */

@@ -87,6 +87,6 @@ static void add_cost(void *context, const Expr *part) {
 
 int expr_cost(const Expr *value) {
   int cost = 0;
-  expr_visit(value, add_cost, &cost);
+  expr_visit_quickly(&value, 1, add_cost, &cost);
   return cost;
 }
