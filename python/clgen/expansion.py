@@ -44,6 +44,13 @@ def all_arguments(target: Any, args: Any, kwargs: Any) -> Iterator[Any]:
         yield kwargs.get(parameter.name, parameter.default_value)
 
 
+def table_call(target: Any, args: Any, kwargs: Any) -> list[Any] | None:
+    """All the arguments, if the table has a rule for this call."""
+    rule = find_rule(target)
+    arguments = list(all_arguments(target, args, kwargs))
+    return arguments if rule and (not rule.applies or rule.applies(*arguments)) else None
+
+
 def as_strided(x: Any, shape: Any, strides: Any, offset: Any = None) -> Any:
     """Pooling uses it only to choose the strides of dimensions of length 1."""
     same = [len(shape) == x.dim(), offset is None or offset == x.storage_offset()]
@@ -84,9 +91,9 @@ class Recorder(TorchDispatchMode):
         kwargs = kwargs or {}
         if func.namespace == "prim":  # a question about a tensor, such as its device
             return func(*args, **kwargs)
-        if find_rule(func):
+        if arguments := table_call(func, args, kwargs):
             result = func(*args, **kwargs)
-            self.calls.append(Call(func, list(all_arguments(func, args, kwargs)), result))
+            self.calls.append(Call(func, arguments, result))
             return result
         is_random = torch.Tag.nondeterministic_seeded in func.tags
         require(not is_random, "it has to draw PyTorch's random numbers")
@@ -112,8 +119,8 @@ def expand(node: Node) -> Expansion:
     target = node.target
     require(isinstance(target, torch._ops.OpOverload), "it is not an ATen op")
     args, kwargs = map_arg((node.args, node.kwargs), example)
-    if find_rule(target):
-        call = Call(target, list(all_arguments(target, args, kwargs)), example(node))
+    if arguments := table_call(target, args, kwargs):
+        call = Call(target, arguments, example(node))
         return Expansion([call], call.result)
     recorder = Recorder()
     fake_mode = detect_fake_mode([args, kwargs, example(node)])

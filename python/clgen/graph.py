@@ -8,14 +8,14 @@ from typing import Any
 import sympy
 
 from . import api
-from .values import Op, Size, SymbolicError, Value, is_computed, ops_behind
+from .values import Op, Size, Value, is_computed, ops_behind
 
 
 @dataclass
 class Boundary:
     """What is settled about the values that enter and leave a graph."""
 
-    bounds: Mapping[sympy.Symbol, int]  # of the run-time extents, in order
+    bounds: Mapping[sympy.Expr, int]  # of the run-time extents, in order
     outputs: Sequence[Value]
     strides: dict[Value, list[int]] = field(default_factory=dict)  # the others are `any`
     constants: set[Value] = field(default_factory=set)
@@ -54,14 +54,12 @@ class Graph:
     def _describe(self, number: int, value: Value) -> api.Tensor:
         tensor = api.Tensor(number, api.DTYPES[value.dtype], rank=value.rank, layout=api.LAYOUT_ANY)
         for dim, size in enumerate(value.shape):
-            if not is_computed(size):
+            if is_computed(size):
+                tensor.dims[dim] = tensor.extents[dim] = api.UNKNOWN
+            else:
                 tensor.dims[dim] = self.boundary.largest(size)
                 if not isinstance(size, int):
                     tensor.extents[dim] = list(self.boundary.bounds).index(size) + 1
-            elif value.producer and value.producer.kind != "Wildcard":
-                tensor.dims[dim] = tensor.extents[dim] = api.UNKNOWN
-            else:
-                raise SymbolicError(size)
         if value in self.boundary.strides or value.formula is not None:
             tensor.layout = api.LAYOUT_STRIDED
             tensor.strides[: value.rank] = self.boundary.strides.get(value, [])

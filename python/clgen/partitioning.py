@@ -6,7 +6,7 @@ fixes some sizes or leaves some ops to PyTorch, and the next starts afresh.
 
 import bisect
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 import sympy
@@ -17,7 +17,7 @@ from .expansion import example
 from .graph import Boundary, Graph, dense_strides
 from .trace import Sizes, Trace, evaluate, viewed
 from .translation import Translation
-from .values import Op, SymbolicError, Value, fix, ops_behind, symbols_of
+from .values import Op, Size, SymbolicError, Value, extents_of, fix, ops_behind, symbols_of
 
 # A bound grows past the size at hand, up to this, while no tensor then has more elements than that.
 ROOMY_BOUND = 256
@@ -40,6 +40,10 @@ class Options:
             raise ValueError(f"fpmath_mode is {self.fpmath_mode!r}, not one of {api.FPMATH_MODES}")
 
 
+def outside(bounds: Mapping[sympy.Expr, int], sizes: Sizes) -> list[sympy.Expr]:
+    return [each for each, bound in bounds.items() if not 1 <= evaluate(each, sizes) <= bound]
+
+
 class Partitioning:
     """`results` picks the values to compute from a translation."""
 
@@ -51,7 +55,9 @@ class Partitioning:
         results: Callable[[Translation], list[Value]],
     ) -> None:
         self.trace, self.sizes, self.options = trace, sizes, options
-        self.fixed = {symbol: size for symbol, size in sizes.items() if isinstance(size, float)}
+        self.fixed: dict[sympy.Symbol, Size] = {
+            symbol: size for symbol, size in sizes.items() if isinstance(size, float)
+        }
         self._refusals: dict[Node, str] = {}
         while True:
             try:
@@ -60,7 +66,15 @@ class Partitioning:
                 if self._attempt():
                     return
             except SymbolicError as error:
-                self.fixed |= {symbol: sizes[symbol] for symbol in error.symbols}
+                more = self._equal_symbols() or {symbol: sizes[symbol] for symbol in error.symbols}
+                self.fixed = {s: evaluate(size, more) for s, size in self.fixed.items()} | more
+
+    def _equal_symbols(self) -> dict[sympy.Symbol, Size]:
+        """PyTorch gives each tensor of a KV cache a length of its own, though all are equal."""
+        first: dict[int, sympy.Symbol] = {}
+        free = {symbol: size for symbol, size in self.sizes.items() if symbol not in self.fixed}
+        chosen = {symbol: first.setdefault(size, symbol) for symbol, size in free.items()}
+        return {symbol: other for symbol, other in chosen.items() if other != symbol}
 
     def _settle_boundary(self, results: list[Value]) -> Boundary:
         values = {value for op in ops_behind(results) for value in op.inputs + op.outputs}
@@ -76,18 +90,27 @@ class Partitioning:
                     boundary.constants.add(value)
         return boundary
 
-    def _bounds(self, values: Iterable[Value]) -> dict[sympy.Symbol, int]:
-        shapes = {value.shape for value in values}
-        symbols = sorted(symbols_of(size for shape in shapes for size in shape), key=str)
-        fix(*symbols[api.MAX_EXTENTS :], *(s for s in symbols if self.sizes[s] < 1))
-        volumes = [volume for volume in map(math.prod, shapes) if symbols_of([volume])]
-        bounds = {symbol: 1 << (self.sizes[symbol] - 1).bit_length() for symbol in symbols}
+    def _bounds(self, values: set[Value]) -> dict[sympy.Expr, int]:
+        extents = sorted(extents_of(values), key=lambda each: (not each.is_Symbol, str(each)))
+        volumes = {math.prod(value.shape) for value in values if symbols_of(value.shape)}
+        bounds = {
+            symbol: 1 << (self.sizes[symbol] - 1).bit_length()
+            for symbol in extents
+            if symbol.is_Symbol
+        }
         while bounds and bounds[smallest := min(bounds, key=bounds.__getitem__)] < ROOMY_BOUND:
             roomier = bounds | {smallest: 2 * bounds[smallest]}
             if any(evaluate(volume, roomier) > ROOMY_ELEMENTS for volume in volumes):
                 break
             bounds = roomier
-        return {s: int(min(bound, self.trace.upper_limit(s))) for s, bound in bounds.items()}
+        bounds = {s: int(min(bound, self.trace.upper_limit(s))) for s, bound in bounds.items()}
+        bounds = {extent: evaluate(extent, bounds) for extent in extents}
+        fix(*extents[api.MAX_EXTENTS :], *outside(bounds, self.sizes))
+        return bounds
+
+    def fits(self, sizes: Sizes) -> bool:
+        is_same = all(sizes[symbol] == evaluate(size, sizes) for symbol, size in self.fixed.items())
+        return is_same and not outside(self.boundary.bounds, sizes)
 
     def _strides(self, boundary: Boundary, value: Value, node: Node) -> list[int]:
         """In PyTorch's order, but with run-time extents outside, where they leave no gaps."""

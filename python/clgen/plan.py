@@ -14,7 +14,7 @@ from .expansion import example
 from .partitioning import Partitioning
 from .resident import DeviceTensor, on_host
 from .stage import Stage, Surroundings
-from .trace import Evaluator, Sizes, is_formula
+from .trace import Evaluator, is_formula
 
 Step = Callable[[list[Any], Evaluator], None]
 
@@ -24,7 +24,7 @@ class Plan:
 
     def __init__(self, partitioning: Partitioning, kept: Collection[Node]) -> None:
         trace, graph = partitioning.trace, partitioning.graph
-        self._partitioning, self._translation = partitioning, partitioning.translation
+        self.fits, self._translation = partitioning.fits, partitioning.translation
         known = [*trace.inputs, *trace.attributes, *self._translation.exits]
         self._slots = {node: slot for slot, node in enumerate(dict.fromkeys(known))}
         self._steps: list[Step] = []
@@ -61,12 +61,6 @@ class Plan:
         sources = {source: self._slot(source) for source in node.all_input_nodes}
         is_store = node.target is torch.ops.aten.copy_.default
         return partial(store if is_store else run_in_pytorch, node, sources)
-
-    def fits(self, sizes: Sizes) -> bool:
-        fixed, bounds = self._partitioning.fixed, self._partitioning.boundary.bounds
-        return all(sizes[symbol] == size for symbol, size in fixed.items()) and all(
-            1 <= sizes[symbol] <= bound for symbol, bound in bounds.items()
-        )
 
     def run(self, inputs: Sequence[Any], sizes: Evaluator) -> list[Any]:
         slots = [*inputs, *self._rest]

@@ -16,7 +16,7 @@ from .expansion import example
 from .partitioning import Partitioning
 from .resident import DeviceTensor, Lease, on_host, wrap
 from .trace import Evaluator
-from .values import Value, symbols_of
+from .values import Value, extents_of
 from .watching import Derived
 
 CACHED_SHAPES = 64
@@ -127,15 +127,8 @@ class Stage:
         self._ports = around.ports  # they own the buffers that the arguments point at
         self._compile(partition, inputs, outputs)
         self._stream = api.Handle("stream", self._compiled)
-        used = symbols_of(
-            size
-            for op in graph.ops_of(partition)
-            for v in op.inputs + op.outputs[:1]
-            for size in v.shape
-        )
-        self._extents = [
-            (n, symbol) for n, symbol in enumerate(boundary.bounds, 1) if symbol in used
-        ]
+        used = extents_of(v for op in graph.ops_of(partition) for v in op.inputs + op.outputs[:1])
+        self._extents = [(n, each) for n, each in enumerate(boundary.bounds, 1) if each in used]
         self._sizes: Evaluator | None = None
 
         nodes = around.partitioning.translation.ports
@@ -197,8 +190,8 @@ class Stage:
         return api.Handle("constants", self._compiled, api.array(api.Argument, given), len(given))
 
     def _resize(self, sizes: Evaluator) -> None:
-        for number, symbol in self._extents:
-            api.library().clgen_stream_set_extent(self._stream, number, sizes(symbol))
+        for number, extent in self._extents:
+            api.library().clgen_stream_set_extent(self._stream, number, sizes(extent))
         for scalar, formula in self._scalars:
             scalar.value = sizes(formula)
         self._sizes = sizes

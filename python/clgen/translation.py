@@ -11,12 +11,24 @@ from torch.utils._pytree import tree_leaves
 from . import api
 from .expansion import Call, example
 from .rules import find_rule
+from .rules.build import iota
 from .trace import Sizes, Trace, evaluate, is_formula, is_store, owner, viewed
-from .values import Op, UnsupportedError, Value, fix, op, ops_behind, require, symbols_of
+from .values import (
+    Measured,
+    Op,
+    UnsupportedError,
+    Value,
+    fix,
+    is_computed,
+    op,
+    ops_behind,
+    require,
+    symbols_of,
+)
 
 
 class Translation:
-    """`fixed` has those of the `sizes` that are compiled in. `refusals` go to PyTorch."""
+    """`fixed` replaces some symbols by their `sizes`, or by others. `refusals` go to PyTorch."""
 
     def __init__(
         self, trace: Trace, sizes: Sizes, fixed: Sizes, refusals: Mapping[Node, str]
@@ -52,15 +64,21 @@ class Translation:
 
     def _enter(self, node: Node, wildcard: Op | None) -> None:
         self._wildcards[node] = wildcard
-        if isinstance(example(node), torch.Tensor):
-            try:
-                value = self._values[node] = self._describe(example(node))
-            except UnsupportedError:
-                return  # its users will say why
-            value.producer = wildcard
-            self.entries[value] = self.ports[value] = node
-            if wildcard:
-                wildcard.outputs.append(value)
+        if not isinstance(example(node), torch.Tensor):
+            return
+        try:
+            described = self._describe(example(node))
+        except UnsupportedError:
+            return  # its users will say why
+        shape = tuple(Measured(size) if is_computed(size) else size for size in described.shape)
+        value = Value(described.dtype, shape, wildcard)
+        self.entries[value] = self.ports[value] = node
+        if wildcard:
+            wildcard.outputs.append(value)
+        for dim, size in enumerate(described.shape):
+            if is_computed(size):  # shows the library that the extent equals its formula
+                value = op("Gather", value.resized(dim, size), value, iota(size), axis=dim)
+        self._values[node] = value
 
     def _translate(self, node: Node) -> None:
         if node.target is operator.getitem:

@@ -42,8 +42,21 @@ def fix(*sizes: Any) -> None:
         raise SymbolicError(*sizes)
 
 
+class Measured(sympy.Function):
+    """A formula as a run-time extent of its own. The library takes no formulas in its inputs."""
+
+    @classmethod
+    def eval(cls, formula: sympy.Expr) -> sympy.Expr | None:
+        return formula if formula.is_Integer else None
+
+
 def is_computed(size: Size) -> bool:
-    return not isinstance(size, int | sympy.Symbol)
+    return not isinstance(size, int | sympy.Symbol | Measured)
+
+
+def extents_of(values: Iterable["Value"]) -> set[sympy.Expr]:
+    sizes = {size for value in values for size in value.shape}
+    return symbols_of(sizes) | {size for size in sizes if isinstance(size, Measured)}
 
 
 def simplest(size: Any) -> Size:

@@ -103,8 +103,8 @@ NETWORKS = {
     "efficientnet": Network(partial(from_timm, "tf_efficientnet_b0")),
     "mixer": Network(partial(from_timm, "mixer_s16_224")),
     "llama": Network(partial(from_transformers, "LlamaForCausalLM", **LLAMA), text),
-    "t5": Network(partial(from_transformers, "T5Model"), translation),
-    "whisper": Network(partial(from_transformers, "WhisperModel"), speech),
+    "t5": Network(partial(from_transformers, "T5Model", use_cache=False), translation),
+    "whisper": Network(partial(from_transformers, "WhisperModel", use_cache=False), speech),
 }
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import clgen
 import pytest
 import torch
+import torch.nn.functional as F
 from safetensors.torch import load_file
 from support import SmallTransformer, small_cnn
 from torch import Tensor, nn
@@ -39,6 +40,21 @@ def test_a_transformer_gives_its_results_in_order(tmp_path: Path) -> None:
     exported = clgen.export(model, tokens, tmp_path / "new", {"cache": cache})
     assert (exported.inputs, exported.outputs) == ([0, 1], [2, 3])
     torch.testing.assert_close(run(tmp_path / "new"), dict(enumerate(model(tokens, cache), 2)))
+
+
+def test_upsampling_by_whole_factors_is_one_op(tmp_path: Path) -> None:
+    def function(x: Tensor) -> list[Tensor]:
+        return [
+            F.interpolate(x, scale_factor=3),
+            F.interpolate(x, (8, 10), mode="bilinear"),
+            F.interpolate(x, scale_factor=2, mode="bilinear", align_corners=True),
+            F.interpolate(x, scale_factor=1.7),
+        ]
+
+    x = torch.randn(1, 2, 4, 5)
+    clgen.export(function, x, tmp_path)
+    torch.testing.assert_close(run(tmp_path), dict(enumerate(function(x), 1)))
+    assert (tmp_path / "graph.json").read_text().count('"Interpolate"') == 3
 
 
 class Accumulator(nn.Module):

@@ -88,3 +88,16 @@ def test_training_has_eagers_losses(kind: str) -> None:
     assert ours[-1] < ours[0]
     assert_same(ours, losses(model, cross_entropy, x, labels))
     assert_same(twin.state_dict(), model.state_dict(), atol=1e-4)
+
+
+def test_gradients_of_any_length_come_from_one_compile() -> None:
+    model = SmallTransformer()
+    fast, counts = compiled(cross_entropy, dynamic=True), Counting()
+    for shape in ((4, 9), (3, 5)):
+        x, labels = torch.randint(50, shape), torch.randint(50, shape)
+        ours, theirs = (
+            torch.autograd.grad(loss(model, x, labels), list(model.parameters()))
+            for loss in (fast, cross_entropy)
+        )
+        assert_same(ours, theirs)
+    assert (counts.compilations, counts.executions) == (2, 4)

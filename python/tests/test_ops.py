@@ -4,6 +4,7 @@ By default some ops run one sample each. --thorough runs every op on every sampl
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import pytest
@@ -13,6 +14,7 @@ from clgen.partitioning import Options
 from clgen.trace import Trace
 from torch import Tensor
 from torch._functorch.aot_autograd import aot_function, make_boxed_func
+from torch._subclasses.fake_tensor import DataDependentOutputException, DynamicOutputShapeException
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
@@ -100,23 +102,36 @@ def check(name: str, sample: Any) -> list[str]:
         return make_boxed_func(run)
 
     tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
-    actual, expected = (
-        outcome(aot_function(function, compiler), tensors),
-        outcome(function, tensors),
-    )
+    try:
+        actual = outcome(aot_function(function, compiler), tensors)
+    except (DataDependentOutputException, DynamicOutputShapeException):
+        return ["PyTorch cannot trace it"]
+    expected = outcome(function, tensors)
     is_half = any(each.dtype == torch.float16 for each in tensors + expected)
+    compare = partial(assert_close, actual, tolerance=2e-3 if is_half else 1e-5, sample=sample)
+    try:
+        compare(expected)
+    except AssertionError:  # the rounding error may be eager's own
+        exact = outcome(function, [x.double() if x.is_floating_point() else x for x in tensors])
+        compare([x.to(like.dtype) for x, like in zip(exact, expected, strict=True)])
+    return reasons
+
+
+def assert_close(
+    actual: list[Tensor], expected: list[Tensor], tolerance: float, sample: Any
+) -> None:
+    """Floats are within the tolerance of each element, plus that of the largest. The rest is exact."""
     for ours, theirs in zip(actual, expected, strict=True):
-        scale = max(1, *theirs.detach().float().nan_to_num(0, 0, 0).abs().flatten().tolist(), 0)
-        tolerance = (2e-3 if is_half else 1e-5) * theirs.is_floating_point()
+        scale = max([1, *theirs.detach().float().nan_to_num(0, 0, 0).abs().flatten().tolist()])
+        relative = tolerance * theirs.is_floating_point()
         torch.testing.assert_close(
             ours,
             theirs,
-            rtol=tolerance,
-            atol=tolerance * scale,
+            rtol=relative,
+            atol=relative * scale,
             equal_nan=True,
             msg=lambda text: f"{text}\n{sample.summary()}",
         )
-    return reasons
 
 
 def trials(name: str, is_thorough: bool) -> Iterator[Any]:

@@ -125,3 +125,16 @@ def test_a_size_past_the_bound_gets_a_larger_one() -> None:
         torch._dynamo.mark_dynamic(x, 0)
         assert_same(fast(x), function(x))
         assert counts.compilations == compilations
+
+
+def test_lengths_that_are_equal_share_an_extent() -> None:
+    def function(parts: list[Tensor]) -> Tensor:
+        return torch.cat(parts).sum()
+
+    fast, counts = compiled(function), Counting()
+    for lengths, compilations in (([3] * 9, 1), ([5] * 9, 1), ([5] * 8 + [6], 2)):
+        parts = [torch.randn(length) for length in lengths]
+        for part in parts:
+            torch._dynamo.mark_dynamic(part, 0)
+        assert_same(fast(parts), function(parts))
+        assert counts.compilations == compilations

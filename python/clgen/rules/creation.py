@@ -49,7 +49,9 @@ def arange(out: Value, start: Any, _end: Any, step: Any, *_: Any) -> Value:
         whole = start if isinstance(start, sympy.Basic) else int(start)
         return cast(iota(out.shape[0], whole, int(step)), out.dtype)
     fix(start)
-    return cast(made("Iota", out.typed(torch.float32), start=start, step=step), out.dtype)
+    return cast(
+        made("Iota", out.typed(torch.float32), start=float(start), step=float(step)), out.dtype
+    )
 
 
 @rule(aten.arange.start, symbolic=True)

@@ -19,16 +19,19 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class Rule:
     build: Callable[..., Any]
     symbolic: bool  # whether its arguments may be formulas of the run-time extents
+    applies: Callable[..., bool] | None  # to these fake arguments; if not, the op is decomposed
 
 
 RULES: dict[Any, Rule] = {}
 
 
-def rule(*targets: Any, symbolic: bool = False) -> Callable[[Function], Function]:
+def rule(
+    *targets: Any, symbolic: bool = False, applies: Callable[..., bool] | None = None
+) -> Callable[[Function], Function]:
     """A target is one overload, or an op with all its overloads."""
 
     def register(build: Function) -> Function:
-        RULES.update(dict.fromkeys(targets, Rule(build, symbolic)))
+        RULES.update(dict.fromkeys(targets, Rule(build, symbolic, applies)))
         return build
 
     return register

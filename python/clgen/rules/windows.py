@@ -1,8 +1,10 @@
-"""Convolutions and pooling. Each size of image is compiled on its own."""
+"""Convolutions, pooling and upsampling. Each size of image is compiled on its own."""
 
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
+
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from ..values import Value, fix, op, op_with_outputs, require
 from .build import reshape
@@ -126,3 +128,29 @@ POOLS = {
 for pattern, build in POOLS.items():
     for dimensions in (2, 3):
         rule(getattr(aten, pattern.format(dimensions)))(partial(build, dimensions))
+
+
+def has_whole_factors(x: Any, sizes: Any, *rest: Any) -> bool:
+    """With other factors, positions depend on how PyTorch rounds them."""
+    if sizes is None:
+        return all(isinstance(factor, float) and factor.is_integer() for factor in rest[-1])
+    pairs = zip(sizes, x.shape[2:], strict=True)
+    return all(statically_known_true(new % old == 0) for new, old in pairs)
+
+
+def interpolate(mode: str, mapping: str, out: Value, x: Value) -> Value:
+    require(x.is_float, "PyTorch interpolates integers in fixed point")
+    attributes = {"mode": mode, "coordinate_transformation_mode": mapping, "data_format": "NCX"}
+    return op("Interpolate", out, x, sizes=out.shape[2:], **attributes)
+
+
+@rule(aten.upsample_nearest2d.vec, applies=has_whole_factors)
+def upsample_nearest(out: Value, x: Value, *_: Any) -> Value:
+    return interpolate("nearest", "asymmetric", out, x)
+
+
+@rule(aten.upsample_bilinear2d.vec, applies=has_whole_factors)
+def upsample_bilinear(
+    out: Value, x: Value, _sizes: Any, align_corners: bool, _scales: Any
+) -> Value:
+    return interpolate("bilinear", "align_corners" if align_corners else "half_pixel", out, x)
