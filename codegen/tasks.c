@@ -85,19 +85,27 @@ int tasks_fitting(Kernel *const *kernels, int count) {
   return count;
 }
 
-/* Callers may pass one buffer for an input and an output, so writing any port counts. */
-static bool may_overlap(const Node *a, const Node *b) {
-  if (a->place.buffer != b->place.buffer)
-    return false;
-  return a->place.buffer == BUFFER_PORT ||
-         (a->place.offset < b->place.offset + layout_bytes(b->layout) &&
-          b->place.offset < a->place.offset + layout_bytes(a->layout));
+/* Callers may pass one buffer for both ports of an in-place pair. */
+static bool may_be_one_buffer(const Plan *plan, int a, int b) {
+  FOR_EACH (pair, plan->in_place)
+    if ((pair->input == a && pair->output == b) || (pair->input == b && pair->output == a))
+      return true;
+  return a == b;
 }
 
-static bool conflict(const Step *a, const Step *b) {
+static bool may_overlap(const Plan *plan, const Node *a, const Node *b) {
+  if (a->place.buffer != b->place.buffer)
+    return false;
+  if (a->place.buffer == BUFFER_PORT)
+    return may_be_one_buffer(plan, a->place.port, b->place.port);
+  return a->place.offset < b->place.offset + layout_bytes(b->layout) &&
+         b->place.offset < a->place.offset + layout_bytes(a->layout);
+}
+
+static bool conflict(const Plan *plan, const Step *a, const Step *b) {
   FOR_EACH (ours, a->callee.tile.emitter->parameters)
     FOR_EACH (theirs, b->callee.tile.emitter->parameters)
-      if ((ours->is_written || theirs->is_written) && may_overlap(ours->node, theirs->node))
+      if ((ours->is_written || theirs->is_written) && may_overlap(plan, ours->node, theirs->node))
         return true;
   return false;
 }
@@ -108,7 +116,8 @@ static int add_waits(Tasks *tasks, int number, Text *waits) {
   int count = 0;
   for (int earlier = number - 1; earlier >= 0; earlier--) {
     const Step *other = &tasks->steps[earlier];
-    if (step->follows[earlier / 64] >> earlier % 64 & 1 || !conflict(step, other))
+    if (step->follows[earlier / 64] >> earlier % 64 & 1 ||
+        !conflict(tasks->source->plan, step, other))
       continue;
     text_add(waits, " {%d, %" PRId64 "},", earlier, other->callee.tile.tiles->max);
     count++;

@@ -3,7 +3,7 @@
 #include "codegen/attention/pipeline.h"
 #include "codegen/contraction/partials.h"
 
-enum { MOST_SUMS = 176, MOST_WARPS = 8 };
+enum { MOST_SUMS = 176, MOST_WARPS = 8, SHORT_SWEEP = 320 };
 
 /* Local memory holds the rows' operands, the ring, the epilogue's panels and the barriers. */
 static int64_t staging_offset(const Pipeline *pipeline) {
@@ -50,6 +50,11 @@ static bool plan_operands(Pipeline *pipeline, bool may_use_tma) {
   return is_all_tma;
 }
 
+/* A short sweep is mostly its start and its end, which several small groups on a unit overlap. */
+static bool is_short(const Attention *attention) {
+  return axes_max_volume(&attention->output->axes.depth) <= SHORT_SWEEP;
+}
+
 /* Cuts the products, and says whether the tiles fit the registers and local memory. */
 static bool apply(Pipeline *pipeline) {
   Attention *attention = pipeline->attention;
@@ -64,7 +69,8 @@ static bool apply(Pipeline *pipeline) {
   const int slices = pipeline->is_sliced ? pipeline->warps : 1, keys = slices * pipeline->keys;
   attention_cut(attention, pipeline->warps / slices * FRAGMENT_ROWS, keys, columns, depths, keys);
   attention->output->operands[ROWS].registers = "packed_weights";
-  pipeline->uses_tma = pipeline->uses_wgmma && plan_operands(pipeline, true);
+  pipeline->uses_tma =
+      pipeline->uses_wgmma && !is_short(attention) && plan_operands(pipeline, true);
   if (!pipeline->uses_tma)
     plan_operands(pipeline, false);
   pipeline->output = (Fragments){.product = attention->output, .blocks = 1, .columns = columns};
@@ -105,9 +111,10 @@ static bool choose_tiles(Pipeline *pipeline) {
   const int64_t rows = axes_max_volume(&axes->sides[ROWS]);
   const int64_t full_tiles =
       axes_max_volume(&axes->batch) * ceil_div(rows, 2 * (int64_t)WGMMA_ROWS);
-  const bool is_small = rows <= WGMMA_ROWS || 2 * full_tiles <= pipeline->e->target->compute_units;
+  const bool is_small = rows <= WGMMA_ROWS || is_short(attention) ||
+                        2 * full_tiles <= pipeline->e->target->compute_units;
   const int most_keys =
-      (int)min64(pipeline->uses_wgmma ? 128 : 64,
+      (int)min64(pipeline->uses_wgmma && !is_short(attention) ? 128 : 64,
                  max64(FRAGMENT_ROWS, ceil_power_of_two(axes_max_volume(&axes->depth))));
   const int most_warps = function->is_task ? function->threads / WARP : is_small ? 4 : MOST_WARPS;
   for (pipeline->warps = most_warps; pipeline->warps >= (function->is_task ? most_warps : 4);

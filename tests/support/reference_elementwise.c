@@ -19,10 +19,11 @@ static double soft_plus(double x) {
   return clamped(x, 0, INFINITY) + log1p(exp(-fabs(x)));
 }
 
+/* Written so that neither form cancels for negative x. */
 static double gelu(double x, bool approximate) {
   const double root_two_over_pi = sqrt(2 / acos(-1));
   const double inner = root_two_over_pi * (x + 0.044715 * x * x * x);
-  return x / 2 * (1 + (approximate ? tanh(inner) : erf(x / sqrt(2))));
+  return approximate ? x / (1 + exp(-2 * inner)) : x / 2 * erfc(-x / sqrt(2));
 }
 
 /* EXACT results have no error. That of a RELATIVE one goes with its size. The usual formulas for
