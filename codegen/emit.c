@@ -1,7 +1,6 @@
 /* Statements, scopes, loops and indices. */
 #include "base/numbers.h"
 #include "codegen/emit_state.h"
-#include "codegen/templates.h"
 
 static void enter_scope(Emitter *e, bool has_braces) {
   EmitterState *state = e->state;
@@ -21,13 +20,13 @@ static bool leave_scope(Emitter *e) {
   return scope->has_braces;
 }
 
-Emitter *emitter_create(Program *program, const Target *target) {
+Emitter *emitter_create(Program *program, const Target *target, const Table *template_names) {
   Arena *arena = program->arena;
   Emitter *e = NEW(arena, Emitter);
   *e = (Emitter){.program = program, .target = target, .body = {.arena = arena}};
   e->state = NEW(arena, EmitterState);
   e->state->arena = arena;
-  e->state->reserved = templates_defined(arena, target->templates);
+  e->state->template_names = template_names;
   enter_scope(e, true);
   return e;
 }

@@ -28,7 +28,8 @@ typedef struct {
   struct EmitterState *state;
 } Emitter;
 
-Emitter *emitter_create(Program *program, const Target *target);
+/* `template_names` is from templates_defined. */
+Emitter *emitter_create(Program *program, const Target *target, const Table *template_names);
 
 /* "float", "int", "long" or "bool": how values of a type are held. */
 const char *emit_value_type(DType type);

@@ -52,7 +52,7 @@ static bool is_visible(const Emitter *e, const char *name) {
     if (extent && extent->name && !strcmp(extent->name, name))
       return true;
   }
-  return has_name(&e->state->reserved, name) ||
+  return has_name(&e->state->reserved, name) || has_name(e->state->template_names, name) ||
          strstr(taken_words, formatted(e->state->arena, " %s ", name));
 }
 

@@ -26,7 +26,8 @@ typedef struct EmitterState {
   Arena *arena;
   Scope *scope;
   int depth;
-  Table reserved;   /* the templates' names and the parameters' */
+  const Table *template_names;
+  Table reserved;   /* the parameters' names */
   Table locals;     /* the nodes of emit_local */
   Table ever_named; /* in any scope, closed ones too */
 } EmitterState;

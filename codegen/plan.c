@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 #include "codegen/tasks.h"
+#include "codegen/templates.h"
 #include "ir/passes/passes.h"
 
 static const struct {
@@ -82,7 +83,7 @@ static int task_run(const Target *target, clgen_launch_mode mode, Kernel *const 
     return count;
   int run = 0;
   if (mode == CLGEN_LAUNCH_AUTO && target->runs_tasks && target->matrix_units != MATRIX_NONE)
-    while (run < count && run < MOST_STEPS && tasks_suit(kernels[run], target))
+    while (run < count && tasks_suit(kernels[run], target))
       run++;
   return run;
 }
@@ -97,10 +98,11 @@ static void add_launches(Source *source, clgen_launch_mode mode) {
     else
       PUSH(program->arena, executed, *kernel);
   plan->kernel_count = executed.count;
-  for (int k = 0, count; k < executed.count; k += count) {
+  for (int k = 0, run = 0, count; k < executed.count; k += count) {
     Kernel *const *next = executed.items + k;
-    count = tasks_fitting(next, task_run(source->target, mode, next, executed.count - k));
-    count += !count;
+    run = run > 0 ? run : task_run(source->target, mode, next, executed.count - k);
+    count = (int)max64(tasks_fitting(next, run), 1);
+    run -= count;
     PUSH(program->arena, plan->execution,
          count > 1 ? tasks_add_launch(source, next, count) : source_add_kernel(source, *next));
   }
@@ -119,6 +121,7 @@ Status plan_create(Program *program, const Target *target, clgen_launch_mode mod
   Source source = {.plan = plan,
                    .program = program,
                    .target = target,
+                   .template_names = templates_defined(program->arena, target->templates),
                    .helpers.arena = program->arena,
                    .code.arena = program->arena};
   add_launches(&source, mode);

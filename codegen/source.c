@@ -175,10 +175,11 @@ static Callee schedule_function(Source *source, const Kernel *kernel, int task_t
       [KERNEL_HALO] = schedule_halo,
   };
   Arena *arena = source->program->arena;
-  Callee callee = {.tile = {.kernel = kernel,
-                            .emitter = emitter_create(source->program, source->target),
-                            .is_task = task_threads > 0,
-                            .threads = task_threads}};
+  Callee callee = {
+      .tile = {.kernel = kernel,
+               .emitter = emitter_create(source->program, source->target, &source->template_names),
+               .is_task = task_threads > 0,
+               .threads = task_threads}};
   TileFunction *tile = &callee.tile;
   emit_name(tile->emitter, "task");
   schedules[kernel->kind](tile);

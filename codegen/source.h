@@ -11,7 +11,7 @@ typedef struct {
   const Target *target;
   Text helpers, code;
   Table written; /* from a definition's text to its name */
-  Table name_counts;
+  Table name_counts, template_names;
   Table scheduled; /* by fingerprint */
 } Source;
 

@@ -294,8 +294,11 @@ bool schedule_attention_on_matrix_units(Attention *attention) {
   emit_statistics(attention, &pipeline.holding);
   emit_line(e, "uint %s[%d][4];", emit_name(e, "packed_weights"), pipeline.keys / FRAGMENT_ROWS);
   emit_residual_fetch(&pipeline.output);
-  for (int i = 0; i < attention->sweep_count; i++)
+  for (int i = 0; i < attention->sweep_count; i++) {
+    emit_open(e, "/* Sweep %d of the keys */", i + 1);
     emit_pipelined_sweep(&pipeline, &attention->sweeps[i]);
+    emit_close(e);
+  }
   if (pipeline.is_sliced) {
     emit_sliced_stores(&pipeline);
     return true;

@@ -170,8 +170,11 @@ void schedule_attention_on_scalar_units(Attention *attention) {
   emit_block_sums(output);
   emit_statistics(attention, &holding);
   const KeyRange range = emit_key_range(attention, &output->tile);
-  for (int i = 0; i < attention->sweep_count; i++)
+  for (int i = 0; i < attention->sweep_count; i++) {
+    emit_open(e, "/* Sweep %d of the keys */", i + 1);
     emit_sweep(&schedule, &holding, &attention->sweeps[i], &range);
+    emit_close(e);
+  }
 
   emit_row_stores(attention, &holding, &output->tile,
                   index_below(index_modulo(thread, output->grid[COLUMNS]), 1));

@@ -16,7 +16,8 @@ typedef struct {
 static Status run_check(void *context) {
   Fixture *fixture = context;
   TRY(target_named("sm_80", &fixture->target));
-  fixture->check(emitter_create(program_create(&fixture->arena), &fixture->target));
+  const Table names = templates_defined(&fixture->arena, fixture->target.templates);
+  fixture->check(emitter_create(program_create(&fixture->arena), &fixture->target, &names));
   return CLGEN_OK;
 }
 

@@ -134,6 +134,10 @@ static const PassCase ZERO_POINTS[] = {
 PASS_TEST(zero_points, ZERO_POINTS)
 
 static const PassCase STATISTICS[] = {
+    /* Quantized probabilities take a second sweep over the one tile of keys. */
+    {"MatMul [8,16] [16,8]; SoftMax _ axis=1; Quantize _ scales=[0.004] >u8;"
+     "Dequantize _ scales=[0.004]; MatMul _ [8,16]",
+     CLGEN_F16, 1, .has = {"2 sweep"}},
     {"GroupNorm [1,2,131101]:range=0,2 [2] [2] groups=2 data_format=NCX keep_stats=false",
      CLGEN_F32, 3, .has = {"*squares"}},
     {"MatMul [2,40,16] [2,16,48]; p = SoftMax _ axis=2; MatMul [2,16,40] p", CLGEN_F16, 2,
@@ -144,7 +148,7 @@ PASS_TEST(statistics, STATISTICS)
 static const PassCase HALOS[] = {
     {"Convolution [2,19,23,8] [1,1,8,70]:constant [70]:constant; ReLU _;"
      "Convolution _ [3,3,1,70]:constant [70]:constant groups=70 pads=[1,1]; ReLU _",
-     CLGEN_F16, 1, .has = {"halo kernel", "mma.sync"}},
+     CLGEN_F16, 1, .has = {"halo kernel", "in f16"}},
     {"Convolution [2,5,27,21] [12,5,1,1] data_format=NCX weights_format=OIX; Add _ [2,12,27,21];"
      "Convolution _ [12,1,3,3] groups=12 strides=[2,2] dilations=[1,2] pads=[1,1] data_format=NCX "
      "weights_format=OIX",
