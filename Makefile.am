@@ -120,6 +120,7 @@ libcompiler_la_SOURCES += codegen/reorder_deal.c
 libcompiler_la_SOURCES += codegen/reorder_tile.c
 libcompiler_la_SOURCES += codegen/stage.c codegen/stage.h
 libcompiler_la_SOURCES += codegen/stage_copy.c
+libcompiler_la_SOURCES += codegen/team.c codegen/team.h
 libcompiler_la_SOURCES += codegen/window.c codegen/window.h
 
 # The OpenCL C that kernels draw on, which codegen/templates.c embeds.

@@ -93,17 +93,28 @@ static inline uint local_load_nibble(local const uchar *bytes, int offset) {
   return bytes[offset >> 1] >> 4 * (offset & 1);
 }
 
-/* Atomic, because another work-item may be writing the rest of the byte. */
-static inline void store_nibble(global uchar *bytes, long offset, uint value) {
-  volatile global uint *word = (volatile global uint *)bytes + (offset >> 3);
-  const int shift = 4 * (int)(offset & 7);
-  atomic_and(word, ~(15u << shift));
-  atomic_or(word, (value & 15) << shift);
+/* Atomic, because other work-items may be writing the rest of the word. */
+static inline void store_bits(global uint *word, uint mask, uint bits) {
+  atomic_and(word, ~mask);
+  atomic_or(word, bits & mask);
 }
 
-/* Stores the low halves of two bytes as one. */
-static inline void join_nibbles(global uchar *to, local const uchar *from) {
-  *to = (from[0] & 15) | from[1] << 4;
+static inline void store_nibble(global uchar *bytes, long offset, uint value) {
+  const int shift = 4 * (int)(offset & 7);
+  store_bits((global uint *)bytes + (offset >> 3), 15u << shift, value << shift);
+}
+
+/* Of 16 nibbles that wait in a byte each, stores those from `first` up to `end`. */
+static inline void store_some_nibbles(global void *to, local const void *from, int first, int end) {
+  uint words[4];
+  local_load_16_bytes(words, from);
+  squeeze_nibbles(words);
+#pragma unroll
+  for (int i = 0; i < 2; i++) {
+    const int low = max(first - 8 * i, 0), high = min(end - 8 * i, 8);
+    if (low < high)
+      store_bits((global uint *)to + i, ~0u >> 4 * (8 - high) & ~0u << 4 * low, words[i]);
+  }
 }
 
 /* Packs the low halves of 16 bytes into the first 8. */

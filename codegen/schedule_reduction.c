@@ -5,8 +5,8 @@
  * registers throughout. Lanes and neighbouring work-items follow memory: along the row where its
  * elements are contiguous, and across rows where those are. */
 #include "base/numbers.h"
-#include "codegen/schedule.h"
 #include "codegen/sweep.h"
+#include "codegen/team.h"
 
 enum {
   USUAL_THREADS = 256,
@@ -15,9 +15,8 @@ enum {
   RESIDENT_BYTES = 128,
   BYTES_IN_FLIGHT = 64, /* for each work-item, where the row is read just once */
   MOST_STEPS_ACROSS = 8,
-  ACROSS_BYTES = 128,           /* the least that neighbouring rows take together */
-  THREADS_FOR_EACH_UNIT = 2048, /* that keep memory busy */
-  EXCHANGE_RADIX = 8
+  ACROSS_BYTES = 128,          /* the least that neighbouring rows take together */
+  THREADS_FOR_EACH_UNIT = 2048 /* that keep memory busy */
 };
 
 typedef struct {
@@ -132,7 +131,11 @@ static void choose_team(Reduction *plan, int64_t bytes, int64_t access_bytes) {
   TileFunction *function = plan->function;
   const Target *target = plan->emitter->target;
   const int64_t rows = plan->rows.items->max;
-  const int64_t most = function->is_task ? function->threads : target->max_threads;
+  int64_t most = function->is_task ? function->threads : target->max_threads;
+  /* Every lane's result may pass through local memory. */
+  while (!function->is_task && most > 1 &&
+         dtype_bytes(CLGEN_S64, most * plan->rows.width) > target->local_bytes)
+    most /= 2;
   const int64_t fewest_teams =
       plan->is_across
           ? ceil_power_of_two(min64(rows, (plan->is_reread ? 1 : 2) * ACROSS_BYTES / access_bytes))
@@ -251,59 +254,6 @@ static void close_pass(const Reduction *plan) {
     emit_close(plan->emitter);
 }
 
-static void exchange_through_scratch(Reduction *plan, const Expr *fold, const char *accumulator,
-                                     int stride, int radix) {
-  Emitter *e = plan->emitter;
-  TileFunction *function = plan->function;
-  const char *type = emit_value_type(fold->type);
-  const char *partials = emit_name(e, "partials");
-  emit_line(e, "local %s *%s = (local %s *)scratch;", type, partials, type);
-  if (function->local_bytes)
-    emit_line(e, "barrier(CLK_LOCAL_MEM_FENCE);");
-  function->local_bytes =
-      max64(function->local_bytes,
-            dtype_bytes(fold->type, (int64_t)function->threads * plan->rows.width));
-  const Index *own = index_mad(plan->row_lane, function->threads, plan->thread);
-  emit_each(e, plan->row_lane);
-  emit_line(e, "%s[%s] = %s;", partials, emit_index(e, own), accumulator);
-  emit_close(e);
-  emit_line(e, "barrier(CLK_LOCAL_MEM_FENCE);");
-  const Index *first =
-      index_mad(index_modulo(index_over(plan->thread, stride), radix), -stride, own);
-  emit_each(e, plan->row_lane);
-  emit_line(e, "%s = %s[%s];", accumulator, partials, emit_index(e, first));
-  const Index *other = index_plus(emit_unrolled(e, "other", radix - 1), 1);
-  emit_accumulate(e, fold, accumulator,
-                  formatted(e->program->arena, "%s[%s]", partials,
-                            emit_index(e, index_mad(other, stride, first))));
-  emit_close(e);
-  emit_close(e);
-}
-
-/* Leaves the whole team with the same bits, whatever the timing. */
-static void combine_team(Reduction *plan, const Expr *fold, const char *accumulator) {
-  Emitter *e = plan->emitter;
-  int stride = plan->is_across ? plan->teams : 1;
-  const int end = stride * plan->team;
-  const int shuffled = (int)min64(end, e->target->shuffle_width);
-  if (stride < shuffled && stride == ceil_power_of_two(stride)) {
-    emit_line(e, "#pragma unroll");
-    emit_open(e, "for (int distance = %d; distance < %d; distance *= 2)", stride, shuffled);
-    emit_each(e, plan->row_lane);
-    emit_accumulate(e, fold, accumulator,
-                    formatted(e->program->arena, "exchange_%s(%s, distance)",
-                              emit_value_type(fold->type), accumulator));
-    emit_close(e);
-    emit_close(e);
-    stride = shuffled;
-  }
-  while (stride < end) {
-    const int radix = (int)min64(end / stride, EXCHANGE_RADIX);
-    exchange_through_scratch(plan, fold, accumulator, stride, radix);
-    stride *= radix;
-  }
-}
-
 static void emit_generation(Reduction *plan, const ExprList *folds) {
   Emitter *e = plan->emitter;
   Arena *arena = e->program->arena;
@@ -319,8 +269,9 @@ static void emit_generation(Reduction *plan, const ExprList *folds) {
     terms.items[i] = expr_select(is_inside, terms.items[i], expr_identity(folds->items[i]));
   emit_fold_terms(e, folds->items, accumulators, terms.items, terms.count, plan->lane);
   close_pass(plan);
+  const Team team = {plan->team, plan->is_across ? plan->teams : 1, plan->thread, plan->row_lane};
   for (int i = 0; i < folds->count; i++) {
-    combine_team(plan, folds->items[i], accumulators[i]);
+    team_combine(plan->function, &team, folds->items[i], accumulators[i]);
     emit_bind(e, expr_substitute(folds->items[i], &plan->at_row), accumulators[i]);
   }
 }

@@ -179,46 +179,38 @@ static void store_whole_vectors(Emitter *e, const StagedTile *tile, const Index 
   close_scopes(e, 3);
 }
 
-/* Only a nibble whose other half is outside the row needs the slow, atomic way. */
-static void store_element(Emitter *e, const StagedTile *tile, const Row *row, const Index *place,
-                          const Index *length) {
-  const Stage *stage = tile->stage;
-  Node *node = stage->access->element->node;
-  const Index *from = index_mad(row->local, stage->lanes, place);
-  const Index *to = index_mad(row->global, stage->lanes, place);
-  const bool is_nibble = stage->local_type != node->type;
-  if (is_nibble) {
-    const Index *low = index_sub(index_times(index_over(place, 2), 2), row->lead);
-    emit_open(e, "if (%s)", emit_index(e, index_within(low, index_plus(length, -1))));
-    emit_if(e, index_not(index_modulo(place, 2)));
-    const char *pair = address(e, tile->copy, from);
-    emit_line(e, "join_nibbles(%s, %s);", address(e, node, to), pair);
-    emit_close(e);
-    emit_else(e);
-  }
-  emit_store_at(e, node, to, expr_read(tile->copy, &from));
-  close_scopes(e, is_nibble);
-}
-
-/* The vectors at a row's two ends, where they also hold elements of other tiles. */
+/* The vectors at a row's two ends, where they also hold elements of other tiles. A work-item takes
+ * one element, or for 4-bit types, which cannot be stored alone, a whole end. */
 static void store_ends(Emitter *e, const StagedTile *tile, const Index *thread,
                        const Index *length) {
   const Stage *stage = tile->stage;
-  const int lanes = stage->lanes;
-  emit_line(e, "/* The ends of the rows, element by element. */");
-  const Index *number = emit_shared_loop(e, "number", row_count(stage) * 2 * lanes, thread);
-  const Row row = row_at(e, tile, emit_called(e, "row", index_over(number, 2 * (int64_t)lanes)));
-  const Index *is_tail = index_modulo(index_over(number, lanes), 2);
-  const Index *last = index_over(index_add(row.lead, length), lanes);
+  Node *node = stage->access->element->node;
+  const bool is_nibble = stage->local_type != node->type;
+  const int64_t lanes = stage->lanes, hands = is_nibble ? 1 : lanes;
+  emit_line(e, "/* The ends of the rows. */");
+  const Index *number = emit_shared_loop(e, "number", row_count(stage) * 2 * hands, thread);
+  const Row row = row_at(e, tile, emit_called(e, "row", index_over(number, 2 * hands)));
+  const Index *is_tail = emit_called(e, "is_tail", index_modulo(index_over(number, hands), 2));
+  const Index *end = index_add(row.lead, length), *last = index_over(end, lanes);
   const Index *vector =
       emit_variable(e, "vector", last->max + 1, emit_index(e, index_mul(is_tail, last)));
-  const Index *place = index_mad(vector, lanes, index_modulo(number, lanes));
+  const Index *place = index_mad(vector, lanes, index_modulo(number, hands));
+  const Index *from = index_mad(row.local, lanes, place), *to = index_mad(row.global, lanes, place);
   const Index *is_partial =
       index_less(index_constant(thread->pool, 0), index_add(is_tail, row.lead));
   const Index *mask =
       index_and(index_and(row.mask, is_partial), owns_vector(e, tile, &row, vector));
-  emit_if(e, index_and(mask, index_within(index_sub(place, row.lead), length)));
-  store_element(e, tile, &row, place, length);
+  const Index *first = index_sub(row.lead, place), *limit = index_sub(end, place);
+  if (is_nibble) {
+    emit_if(e, mask);
+    const char *target = address(e, node, to), *source = address(e, tile->copy, from);
+    const char *first_text = emit_index(e, first);
+    emit_line(e, "store_some_nibbles(%s, %s, %s, %s);", target, source, first_text,
+              emit_index(e, limit));
+  } else {
+    emit_if(e, index_and(mask, index_within(index_sub(place, row.lead), length)));
+    emit_store_at(e, node, to, expr_read(tile->copy, &from));
+  }
   close_scopes(e, 3);
 }
 

@@ -3,14 +3,21 @@
 #include "base/numbers.h"
 #include "codegen/emit.h"
 
-enum { MOST_LANES = 16 };
+enum { MOST_LANES = 16, NIBBLES_IN_A_WORD = 8 };
+
+static bool stores_nibbles(const AccessList *accesses) {
+  bool does = false;
+  FOR_EACH (access, *accesses)
+    does |= access->is_store && access_bits(access) < 8;
+  return does;
+}
 
 int sweep_natural_width(const AccessList *accesses) {
   int64_t bits = 8 * PLACE_ALIGNMENT / MOST_LANES;
   FOR_EACH (access, *accesses)
     if (access->is_heavy)
       bits = max64(bits, access_bits(access));
-  return (int)(8 * PLACE_ALIGNMENT / bits);
+  return (int)max64(8 * PLACE_ALIGNMENT / bits, stores_nibbles(accesses) ? NIBBLES_IN_A_WORD : 1);
 }
 
 static const Index *run_length(IndexPool *pool, const Axes *axes, int run_rank) {
@@ -68,7 +75,10 @@ Sweep sweep_choose(const Axes *axes, const AccessList *accesses, int widest, boo
     for (int run_rank = 1; run_rank <= axes->count; run_rank++) {
       const Index *run = run_length(pool, axes, run_rank);
       const bool is_exact = index_divisor(run) % width == 0;
-      if (!is_exact && !(allows_leftover && run == points && index_is_constant(run)))
+      /* Leftover nibbles are stored atomically, and must not share a word with a vector. */
+      const bool leaves_words = width >= NIBBLES_IN_A_WORD || !stores_nibbles(accesses);
+      if (!is_exact &&
+          !(allows_leftover && leaves_words && run == points && index_is_constant(run)))
         continue;
       const Sweep sweep = {*axes, run_rank, width, index_over(points, width),
                            is_exact ? 0 : points->max % width};
