@@ -43,8 +43,9 @@ void model_require_supported(const Model *model) {
 }
 
 static void add_ports(Model *model, const clgen_compiled_info *info) {
+  const size_t earlier = model->port_count;
   for (size_t i = 0; i < info->input_count; i++)
-    if (!find_tensor(model->ports, model->port_count, info->inputs[i].id))
+    if (!find_tensor(model->ports, earlier, info->inputs[i].id))
       model->ports[model->port_count++] = info->inputs[i];
   for (size_t i = 0; i < info->output_count; i++)
     if (!find_tensor(model->ports, model->port_count, info->outputs[i].id)) {

@@ -9,10 +9,11 @@
 
 enum { MOST_WINDOW_AXES = 3, TAP_COST = 3 };
 
-/* What one of an H100's compute units does in a microsecond. Halos cannot use wgmma. */
+/* What one of an H100's compute units does in a microsecond. A halo's tile is small, and in f32
+ * it takes scalar instructions. */
 static const struct {
-  double bytes, instructions, matrix_products, halo_matrix_products;
-} rates = {25e3, 150e3, 2.3e6, 0.8e6};
+  double bytes, instructions, matrix_products, f32_matrix_products, halo_matrix_products;
+} rates = {25e3, 150e3, 2.3e6, 400e3, 800e3};
 #define LAUNCH_MICROSECONDS 3.0
 
 static bool match_axis(const Kernel *windows, const Index *coord, const Index *extent,
@@ -120,8 +121,11 @@ static bool pays(const Kernel *windows, const Halo *halo, double tiles) {
                           bytes_read(halo->product) / rates.bytes;
   const double windowing =
       (double)shape_max_volume(&windows->domain) * taps * TAP_COST / rates.instructions;
-  const double apart = points * depth / (is_scalar ? rates.instructions : rates.matrix_products) +
-                       epilogue + 2 * (double)node_bytes(store->node) / rates.bytes + windowing;
+  const double rate = !is_scalar                 ? rates.matrix_products
+                      : machine->has_warp_groups ? rates.f32_matrix_products
+                                                 : rates.instructions;
+  const double apart = points * depth / rate + epilogue +
+                       2 * (double)node_bytes(store->node) / rates.bytes + windowing;
   const double computed = tiles * HALO_ROWS * HALO_COLUMNS;
   const double together =
       computed * depth / (is_scalar ? rates.instructions : rates.halo_matrix_products) +

@@ -168,6 +168,21 @@ static const PassCase HEADERS[] = {
 };
 PASS_TEST(headers, HEADERS)
 
+static const char *const WITH_EXTENTS[] = {
+    "Convolution [3?,9,9,8] [1,1,8,12]:constant; Convolution _ [3,3,1,12]:constant groups=12",
+    "x = [9?,16]; a = MatMul x [16,8]; b = MatMul x [16,5]; Concat a b axis=1; SoftMax _ axis=1",
+    "x = [9?,16]; q = MatMul x [16,8]:constant; k = MatMul x [16,8]:constant;"
+    "MatMul q k transpose_b=true",
+};
+
+START_TEST(run_time_extents_as_tasks) {
+  assert_trial((Trial){.graph = WITH_EXTENTS[_i],
+                       .type = CLGEN_F16,
+                       .launch_mode = CLGEN_LAUNCH_TASKS,
+                       .rounds = {{1, 3}, {1, 2}}});
+}
+END_TEST
+
 enum { MOST_POINTERS = 1024 / 16 };
 
 static Status check_many_parts(void *arena) {
@@ -215,5 +230,6 @@ void add_tests(TCase *tests) {
   add_table_test(tests, statistics, STATISTICS);
   add_table_test(tests, halos, HALOS);
   add_table_test(tests, headers, HEADERS);
+  add_table_test(tests, run_time_extents_as_tasks, WITH_EXTENTS);
   tcase_add_test(tests, many_parts_fit_the_arguments);
 }
