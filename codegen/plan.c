@@ -102,9 +102,11 @@ static void add_launches(Source *source, clgen_launch_mode mode) {
     Kernel *const *next = executed.items + k;
     run = run > 0 ? run : task_run(source->target, mode, next, executed.count - k);
     count = (int)max64(tasks_fitting(next, run), 1);
+    if (count > 1)
+      count = tasks_add_launch(source, next, count);
+    else
+      PUSH(program->arena, plan->execution, source_add_kernel(source, *next));
     run -= count;
-    PUSH(program->arena, plan->execution,
-         count > 1 ? tasks_add_launch(source, next, count) : source_add_kernel(source, *next));
   }
 }
 

@@ -8,6 +8,7 @@
 enum {
 
   MOST_PORTS = 48,
+  MOST_FUNCTIONS = 36, /* the assembler's time grows much faster than a kernel's size */
   TASK_THREADS = 256,
   COUNTER_BYTES = 128 /* as in tasks.cl */
 };
@@ -228,15 +229,16 @@ static const char *loop_text(Tasks *tasks, const char *name) {
                    tasks->step_count);
 }
 
-Launch tasks_add_launch(Source *source, Kernel *const *kernels, int count) {
+int tasks_add_launch(Source *source, Kernel *const *kernels, int count) {
   Arena *arena = source->program->arena;
-  Tasks tasks = {.source = source, .steps = NEW_ARRAY(arena, Step, count), .step_count = count};
+  Tasks tasks = {.source = source, .steps = NEW_ARRAY(arena, Step, count)};
   tasks.rows = tasks.waits = tasks.operands = tasks.cases = (Text){.arena = arena};
   Launch *launch = &tasks.entry.launch;
   launch->threads = (int)min64(TASK_THREADS, source->target->max_threads);
   int64_t local_bytes = 0;
   uint64_t extent_slots = 0;
-  for (int i = 0; i < count; i++) {
+  for (int i = 0; i < count && tasks.functions.count < MOST_FUNCTIONS; i++) {
+    tasks.step_count++;
     tasks.steps[i].callee = source_add_function(source, kernels[i], launch->threads);
     add_step(&tasks, i);
     const TileFunction *tile = &tasks.steps[i].callee.tile;
@@ -257,5 +259,6 @@ Launch tasks_add_launch(Source *source, Kernel *const *kernels, int count) {
   source_add_entry(source, &tasks.entry, name, local_bytes, loop_text(&tasks, name));
   launch->groups = index_constant(&source->program->indices,
                                   min64(tasks.task_count, source->target->compute_units));
-  return *launch;
+  PUSH(arena, source->plan->execution, *launch);
+  return tasks.step_count;
 }

@@ -14,6 +14,7 @@ enum { MOST_STEPS = 512 }; /* kernels in one launch */
 bool tasks_suit(const Kernel *kernel, const Target *target);
 /* How many of the kernels, from the first on, fit one launch. */
 int tasks_fitting(Kernel *const *kernels, int count);
-Launch tasks_add_launch(Source *source, Kernel *const *kernels, int count);
+/* Adds a launch to the plan, and says how many of the kernels it took. */
+int tasks_add_launch(Source *source, Kernel *const *kernels, int count);
 
 #endif

@@ -7,7 +7,7 @@
 #include "ir/halo.h"
 #include "ir/passes/passes.h"
 
-enum { MOST_WINDOW_AXES = 3, TAP_COST = 3 };
+enum { MOST_WINDOW_AXES = 3, TAP_COST = 3, LOCAL_TAP_COST = 7 };
 
 /* What one of an H100's compute units does in a microsecond. A halo's tile is small, and in f32
  * it takes scalar instructions. */
@@ -15,6 +15,7 @@ static const struct {
   double bytes, instructions, matrix_products, f32_matrix_products, halo_matrix_products;
 } rates = {25e3, 150e3, 2.3e6, 400e3, 800e3};
 #define LAUNCH_MICROSECONDS 3.0
+#define TILE_MICROSECONDS 0.6
 
 static bool match_axis(const Kernel *windows, const Index *coord, const Index *extent,
                        HaloAxis *axis) {
@@ -56,8 +57,8 @@ static bool match(const Kernel *windows, Halo *halo) {
     window_axes += axis->tile;
   }
   const ExprList contractions = kernel_collect(product, EXPR_CONTRACT);
-  if (contractions.count != 1 || !window_axes || window_axes > MOST_WINDOW_AXES ||
-      product->domain.rank + window_axes > LAYOUT_MAX_RANK ||
+  if (contractions.count != 1 || contractions.items[0]->bound_count != 1 || !window_axes ||
+      window_axes > MOST_WINDOW_AXES || product->domain.rank + window_axes > LAYOUT_MAX_RANK ||
       __builtin_popcountll(product_slots) != product->domain.rank ||
       __builtin_popcountll(window_slots) != windows->domain.rank)
     return false;
@@ -129,7 +130,8 @@ static bool pays(const Kernel *windows, const Halo *halo, double tiles) {
   const double computed = tiles * HALO_ROWS * HALO_COLUMNS;
   const double together =
       computed * depth / (is_scalar ? rates.instructions : rates.halo_matrix_products) +
-      epilogue * computed / points * fmin(1, columns / HALO_COLUMNS) + windowing;
+      epilogue * computed / points * fmin(1, columns / HALO_COLUMNS) + tiles * TILE_MICROSECONDS +
+      windowing * LOCAL_TAP_COST / TAP_COST;
   return together / fmin(tiles, machine->compute_units) <=
          apart / machine->compute_units + LAUNCH_MICROSECONDS;
 }

@@ -4,10 +4,8 @@ static bool varies_at_run_time(const Node *node) {
   uint64_t slots = node->value->slots;
   for (int d = 0; d < node->shape.rank; d++)
     slots |= node->shape.dims[d]->slots;
-  /* Faults are reported through a stream, which preparing does not have. */
-  ExprList checks = {0};
-  expr_collect(node->value, EXPR_CHECK, &checks);
-  return slots >> SLOT_EXTENTS || checks.count || !reads_only_constants(node->value);
+
+  return slots >> SLOT_EXTENTS || !reads_only_constants(node->value);
 }
 
 void pass_mark_constants(Program *program) {

@@ -10,6 +10,7 @@ enum {
   SHORTEST_PART = 256,
   SECOND_STEP_CYCLES = 4000,
   FEW_PARTS = 8,
+  LONGEST_TRAIL = 16,
   SMALL_TILE = 64,
   NEIGHBOURING_ROWS = 64 /* that one group takes where rows, not columns, are contiguous */
 };
@@ -82,19 +83,36 @@ static int64_t contraction_parts(const Node *node) {
              : 1;
 }
 
+/* The dimension that is, or is likely to become, contiguous: a product's columns, and otherwise
+ * the one that follows the largest input's. -1 if there is none. */
+static int innermost_dim(Node *node, int patience) {
+  const Shape *shape = &node->shape;
+  uint64_t slots = ~UINT64_C(0);
+  if (node->layout) {
+    Axes axes = axes_of_shape(shape);
+    axes_sort(&axes, read_offset(read_whole(node)));
+    slots = axes.count ? axes.variables[axes.count - 1]->slots : 0;
+  } else if (node->value) {
+    const ProductAxes product =
+        node->value->kind == EXPR_CONTRACT ? product_axes(shape, node->value) : (ProductAxes){0};
+    const Expr *read = largest_read(node->value);
+    const int source =
+        read && patience && !product.sides[1].count ? innermost_dim(read->node, patience - 1) : -1;
+    slots = source >= 0              ? read->coords[source]->slots
+            : product.sides[1].count ? axes_slots(&product.sides[1])
+                                     : slots;
+  }
+  int dim = shape->rank - 1;
+  while (dim >= 0 && !(shape_axis(shape, dim)->slots & slots))
+    dim--;
+  return dim;
+}
+
 static bool rows_are_contiguous(const Node *node) {
   const Expr *read = largest_read(node->value);
-  if (!read)
-    return false;
-  const Node *source = read->node;
-  const Layout *layout =
-      source->layout ? source->layout
-                     : shape_layout(node->program->arena, source->type, &source->shape, NULL);
-  Axes axes = axes_of_shape(&node->shape);
+  const int dim = read ? innermost_dim(read->node, LONGEST_TRAIL) : -1;
   const Axes columns = axes_bound_by(node->value);
-  axes_append(&axes, &columns);
-  axes_sort(&axes, layout_offset(layout, &node->program->indices, read->coords));
-  return !(axes.variables[axes.count - 1]->slots & axes_slots(&columns));
+  return dim >= 0 && !(read->coords[dim]->slots & axes_slots(&columns));
 }
 
 static int64_t reduction_parts(const Node *node) {
