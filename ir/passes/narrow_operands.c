@@ -41,14 +41,23 @@ static bool peel(Scaled *operand, uint64_t depth_slots) {
   return true;
 }
 
-static Scaled as_scaled(const Expr *contraction, int operand) {
+static bool is_plain(const Scaled *operand, DType type) {
+  const Expr *core = operand->core;
+  return core->kind == EXPR_READ && !operand->factor->slots && core->node->type == type;
+}
+
+/* Peels as far as it can, or with `plain` to the last read that is of the operand's own type and
+ * has one number for its factor. */
+static Scaled as_scaled(const Expr *contraction, int operand, bool plain) {
   Program *program = contraction->program;
   const Axes depth = axes_bound_by(contraction);
   Scaled scaled = {contraction->arguments[operand], expr_real(program, 1),
                    index_constant(&program->indices, 1)};
+  Scaled found = scaled;
   while (peel(&scaled, axes_slots(&depth)))
-    ;
-  return scaled;
+    if (!plain || is_plain(&scaled, contraction->operand_types[operand]))
+      found = scaled;
+  return found;
 }
 
 typedef struct {
@@ -220,14 +229,9 @@ static void float_operands(const Node *node, Scaled *scaled, Operands *operands)
   for (int i = 0; i < 2; i++) {
     const Expr *core = scaled[i].core;
     DType type = both_f8 ? expr_exact_type(core) : contraction->operand_types[i];
-    const bool is_plain = core->kind == EXPR_READ && !scaled[i].factor->slots &&
-                          core->node->type == contraction->operand_types[i];
-    if (is_plain || is_f8(core) || is_small_integer(core)) {
-      operands->values[i] = padded(&scaled[i]);
-    } else {
-      operands->values[i] = contraction->arguments[i];
-      scaled[i].factor = expr_real(program, 1);
-    }
+    if (!is_f8(core) && !is_small_integer(core))
+      scaled[i] = as_scaled(contraction, i, true);
+    operands->values[i] = padded(&scaled[i]);
     if (type == CLGEN_F32)
       type = relaxed_type(program, has_integers, contraction->operand_types[1 - i]);
     operands->types[i] = type;
@@ -239,7 +243,7 @@ static void narrow(void *context, Node *node) {
   const Expr *contraction = node->value;
   if (contraction->kind != EXPR_CONTRACT || contraction->type != CLGEN_F32)
     return;
-  Scaled scaled[2] = {as_scaled(contraction, 0), as_scaled(contraction, 1)};
+  Scaled scaled[2] = {as_scaled(contraction, 0, false), as_scaled(contraction, 1, false)};
   Operands operands = {0};
   if (!integer_operands(node, scaled, &operands))
     float_operands(node, scaled, &operands);
