@@ -2,7 +2,7 @@
 
 #include "base/numbers.h"
 
-enum { GRID_COLUMNS = 16, MOST_THREADS = 256, VECTOR = 4, ROW_PADDING = 4 };
+enum { GRID_COLUMNS = 16, MOST_THREADS = 256, VECTOR = 4, CPU_VECTOR = 16, ROW_PADDING = 4 };
 
 Blocking blocking_create(Product *product) {
   const TileFunction *function = product->function;
@@ -147,7 +147,7 @@ static void emit_store_share(const Blocking *blocking, int number, const Share *
 /* A block is split into vectors that lie a whole grid apart, so that neighbouring work-items read
  * neighbouring vectors. */
 int blocking_vector_width(const Blocking *blocking, int side) {
-  return (int)min64(blocking->block[side], blocking->e->target->is_cpu ? 16 : VECTOR);
+  return (int)min64(blocking->block[side], blocking->e->target->is_cpu ? CPU_VECTOR : VECTOR);
 }
 
 const Index *blocking_place(const Blocking *blocking, int side, const Index *element) {
@@ -156,6 +156,32 @@ const Index *blocking_place(const Blocking *blocking, int side, const Index *ele
                                   : index_modulo(blocking->thread, blocking->grid[COLUMNS]);
   return index_mad(index_mad(index_over(element, width), blocking->grid[side], own), width,
                    index_modulo(element, width));
+}
+
+static const char *alignment(const Blocking *blocking) {
+  return blocking->e->target->is_cpu ? " __attribute__((aligned(64)))" : "";
+}
+
+/* A CPU gets whole rows as vectors, which its compiler would find only for the plainest epilogue.
+ */
+static void emit_block_update(const Blocking *blocking, const char *const *names) {
+  Emitter *e = blocking->e;
+  const Product *product = blocking->product;
+  const int width = e->target->is_cpu ? (int)gcd64(blocking->block[COLUMNS], CPU_VECTOR) : 1;
+  const char *vector = formatted(e->program->arena, "%s%d", product_sum_type(product), width);
+  const char *i = emit_index(e, emit_unrolled(e, "i", blocking->block[ROWS]));
+  const char *j = emit_index(e, emit_unrolled(e, "j", blocking->block[COLUMNS] / width));
+  for (int p = 0; p < product->product_count; p++) {
+    const char *sums = formatted(e->program->arena, "%s[%d][%s]", product->sums, p, i);
+    const char *a = names[product->factors[p][ROWS]], *b = names[product->factors[p][COLUMNS]];
+    if (width == 1)
+      emit_line(e, "%s[%s] += %s[%s] * %s[%s];", sums, j, a, i, b, j);
+    else
+      emit_line(e, "((%s *)%s)[%s] += %s[%s] * ((%s *)%s)[%s];", vector, sums, j, a, i, vector, b,
+                j);
+  }
+  emit_close(e);
+  emit_close(e);
 }
 
 static void emit_outer_products(const Blocking *blocking, const Index *step) {
@@ -167,7 +193,8 @@ static void emit_outer_products(const Blocking *blocking, const Index *step) {
     const int side = product->directions[i],
               width = (int)min64(VECTOR, blocking_vector_width(blocking, side));
     names[i] = emit_name(e, side == ROWS ? "a" : "b");
-    emit_line(e, "%s %s[%d];", product_sum_type(product), names[i], blocking->block[side]);
+    emit_line(e, "%s %s[%d]%s;", product_sum_type(product), names[i], blocking->block[side],
+              alignment(blocking));
     const Index *first = index_times(emit_unrolled(e, "i", blocking->block[side] / width), width);
     const char *from =
         emit_local_element(blocking, i, step, blocking_place(blocking, side, first), k);
@@ -178,13 +205,7 @@ static void emit_outer_products(const Blocking *blocking, const Index *step) {
                 width, from, names[i], emit_index(e, first));
     emit_close(e);
   }
-  const char *i = emit_index(e, emit_unrolled(e, "i", blocking->block[ROWS]));
-  const char *j = emit_index(e, emit_unrolled(e, "j", blocking->block[COLUMNS]));
-  for (int p = 0; p < product->product_count; p++)
-    emit_line(e, "%s[%d][%s][%s] += %s[%s] * %s[%s];", product->sums, p, i, j,
-              names[product->factors[p][ROWS]], i, names[product->factors[p][COLUMNS]], j);
-  emit_close(e);
-  emit_close(e);
+  emit_block_update(blocking, names);
   emit_close(e);
 }
 
@@ -208,8 +229,9 @@ static void emit_step(const Blocking *blocking, const Index *step, const Index *
 
 void emit_block_sums(const Blocking *blocking) {
   const Product *product = blocking->product;
-  emit_line(blocking->e, "%s %s[%d][%d][%d] = {{{0}}};", product_sum_type(product), product->sums,
-            product->product_count, blocking->block[ROWS], blocking->block[COLUMNS]);
+  emit_line(blocking->e, "%s %s[%d][%d][%d]%s = {{{0}}};", product_sum_type(product), product->sums,
+            product->product_count, blocking->block[ROWS], blocking->block[COLUMNS],
+            alignment(blocking));
 }
 
 void emit_block_steps(const Blocking *blocking, const Index *first, const Index *count) {
