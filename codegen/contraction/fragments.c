@@ -71,7 +71,8 @@ void fragments_plan(Fragments *fragments, bool may_use_tma) {
     return;
   const Store *store = fragments->staged;
   const int width = PANEL_BYTES / staged_bytes(fragments);
-  fragments->chunk = (int)gcd64(fragments->columns, width);
+  for (fragments->chunk = width; fragments->columns % fragments->chunk;)
+    fragments->chunk /= 2;
   fragments->residual = find_residual(fragments);
   const Side *const sides[] = {columns, &product->sides[ROWS], &product->batch};
   const int64_t row_bytes =
