@@ -152,11 +152,13 @@ def run(options: argparse.Namespace) -> None:
     least_bytes = int(options.megabytes * 1e6)
     cases = draw_reorders(options.seed, options.cases, least_bytes)
     with_peer = [case for case in cases if case.is_permutation][: options.peers]
+    device = open_device(options.libraries)
+    if device.is_gpu and not torch.cuda.is_available():
+        raise ClgenError(f"clgen would run on {device.name}, but PyTorch sees no GPU")
     if (workers := len(os.sched_getaffinity(0)) - 2) > 1:
         with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
             slowest_first = sorted(cases, key=lambda case: case not in with_peer)
             list(pool.map(partial(fill_caches, options.libraries, with_peer), slowest_first))
-    device = open_device(options.libraries)
     bench = Bench(device, 2 * least_bytes, options.seconds)
     pytorch_peer.configure(bench.method.torch_device)
     torch.manual_seed(options.seed)
