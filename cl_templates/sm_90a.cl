@@ -133,13 +133,15 @@ static inline global ulong *tensor_map_tag(global uchar *maps, int number) {
   return (global ulong *)(maps + 6 * 128) + number;
 }
 
-/* A stale descriptor is not prefetched: it could reach TMA's cache after the fence that is to drop
- * it from there. */
+/* PTX asks each group to acquire a descriptor in global memory before TMA uses it. */
+static inline void tensor_map_acquire(global uchar *maps, int number) {
+  asm volatile("fence.proxy.tensormap::generic.acquire.gpu [%0], 128; cp.async.bulk.commit_group;"
+               " cp.async.bulk.wait_group.read 0; prefetch.tensormap [%0];"
+               ::"l"(maps + 128 * number) : "memory");
+}
+
 static inline bool tensor_map_is_stale(global uchar *maps, int number, global const void *tensor) {
-  if (*tensor_map_tag(maps, number) != (ulong)tensor)
-    return true;
-  asm volatile("prefetch.tensormap [%0];" ::"l"(maps + 128 * number));
-  return false;
+  return *tensor_map_tag(maps, number) != (ulong)tensor;
 }
 
 /* The warp zeroes a draft in local memory. True for the one lane that then fills it in. */
@@ -174,9 +176,7 @@ static inline void tensor_map_publish(global uchar *maps, int number, global con
                                       uint draft) {
   sync_warp();
   asm volatile("//@ tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu"
-               ".sync.aligned [%0], [%1], 128; fence.proxy.tensormap::generic.acquire.gpu [%0], 128;"
-               " cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;"
-               ::"l"(maps + 128 * number), "r"(draft) : "memory");
+               ".sync.aligned [%0], [%1], 128;" ::"l"(maps + 128 * number), "r"(draft) : "memory");
   if (get_local_id(0) % 32 == 0)
     *tensor_map_tag(maps, number) = (ulong)tensor;
 }

@@ -192,6 +192,7 @@ static void emit_tensor_map(Emitter *e, const TensorMap *map, const char *draft)
   emit_close(e);
   emit_line(e, "tensor_map_publish(maps, %d, %s, draft);", map->number, address);
   emit_close(e);
+  emit_line(e, "tensor_map_acquire(maps, %d);", map->number);
 }
 
 void emit_tensor_maps(Emitter *e, TensorMap *const *maps, int count, const Index *thread,

@@ -183,7 +183,7 @@ bool suits_warps(Product *product) {
   const int64_t columns = axes_max_volume(&axes->sides[COLUMNS]);
   const int64_t tiles =
       axes_max_volume(&axes->batch) * ceil_div(rows, WGMMA_ROWS) * ceil_div(columns, WGMMA_ROWS);
-  if (rows <= WGMMA_ROWS / 2 || 2 * tiles <= product->e->target->compute_units)
+  if (rows <= WGMMA_ROWS / 2 || 3 * tiles <= product->e->target->compute_units)
     return true;
   /* A lone producer cannot gather as fast as wgmma multiplies. */
   const int depth = PANEL_BYTES * 8 / dtype_info(product->operands[0].type)->bits;

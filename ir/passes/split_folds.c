@@ -20,10 +20,10 @@ static bool is_on_matrix_units(const Node *node) {
 }
 
 static bool is_uncompressed_constant(const Expr *operand) {
-  const Expr *source =
-      operand->node && operand->node->value ? largest_read(operand->node->value) : operand;
-  return operand->kind == EXPR_READ && operand->node->is_constant && source &&
-         dtype_info(source->node->type)->bits >= 16;
+  if (operand->kind != EXPR_READ || !operand->node->is_constant)
+    return false;
+  const Expr *source = operand->node->value ? largest_read(operand->node->value) : operand;
+  return source && dtype_info(source->node->type)->bits >= 16;
 }
 
 /* With one row or one column, no operand is read twice, and tiles gain nothing. Constant weights
