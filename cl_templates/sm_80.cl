@@ -72,6 +72,10 @@ static inline void copy_async(uint address, global const void *from, int bytes) 
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from), "r"(bytes));
 }
 
+static inline void prefetch_shared_cache(global const void *line) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(line));
+}
+
 static inline void commit_copies(void) {
   asm volatile("cp.async.commit_group;" ::: "memory");
 }

@@ -213,6 +213,35 @@ void emit_operand_copy(Emitter *e, const Operand *operand, const OperandTile *ti
   emit_close(e);
 }
 
+void emit_operand_prefetch(Emitter *e, const Operand *operand, const OperandTile *tile,
+                           const Index *thread, int threads) {
+  Operand plain = *operand;
+  plain.value = largest_read(operand->value);
+  if (!plain.value || !operand->runs_along_depth)
+    return;
+  const int64_t per_line = PANEL_BYTES * 8 / dtype_info(plain.value->node->type)->bits;
+  const int64_t lines = ceil_div(axes_max_volume(&operand->depth->axes), per_line);
+  const int64_t total = lines * operand->side->tile;
+  emit_open(e, "/* Ahead of the loads, which registers allow little time for */");
+  const Index *turn =
+      emit_loop(e, "turn", index_constant(thread->pool, ceil_div(total, threads)), LOOP_ROLLED);
+  const Index *number = index_modulo(index_mad(turn, threads, thread), total);
+  const Index *depth = index_times(index_over(number, operand->side->tile), per_line);
+  const OperandTile at = {tile->batch, tile->side, index_over(depth, operand->depth->tile)};
+  const Expr *read = operand_value(&plain, &at, index_modulo(number, operand->side->tile),
+                                   index_modulo(depth, operand->depth->tile));
+  if (read->kind == EXPR_READ) {
+    const Index *element =
+        index_over(read_offset(read), dtype_info(read->node->type)->bits < 8 ? 2 : 1);
+    emit_if(e, read->mask);
+    emit_line(e, "prefetch_shared_cache(&%s[%s]);", emit_parameter(e, read->node, false),
+              emit_index(e, element));
+    emit_close(e);
+  }
+  emit_close(e);
+  emit_close(e);
+}
+
 void emit_operand_boxes(Emitter *e, const Operand *operand, const OperandTile *tile,
                         const char *barrier) {
   const Side *const sides[] = {inner_side(operand), outer_side(operand), operand->batch};

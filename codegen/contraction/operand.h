@@ -50,6 +50,9 @@ const Expr *operand_value(const Operand *operand, const OperandTile *tile, const
 /* All `threads` work-items share the copy. */
 void emit_operand_copy(Emitter *e, const Operand *operand, const OperandTile *tile,
                        const Index *thread, int threads);
+/* Asks the cache for the whole depth of the tile's rows, if they run along it. */
+void emit_operand_prefetch(Emitter *e, const Operand *operand, const OperandTile *tile,
+                           const Index *thread, int threads);
 /* One work-item asks for the tile. */
 void emit_operand_boxes(Emitter *e, const Operand *operand, const OperandTile *tile,
                         const char *barrier);

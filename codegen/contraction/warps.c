@@ -82,7 +82,7 @@ static bool apply(Product *product, WarpTiling *tiling) {
   tiling->stages =
       (int)min64(is_small(shape) || product->function->is_task ? SMALL_STAGES : LARGE_STAGES,
                  side_tile_count(&product->depth)->max + 1);
-  if (product_gathers(product) && !is_small(shape))
+  if (product_gathers(product))
     tiling->stages = 2;
   while (tiling->stages > 3 && !is_alone && 2 * local_bytes(product, tiling) > room)
     tiling->stages--;
@@ -136,7 +136,11 @@ static double estimated_time(const Product *product, const WarpTiling *tiling) {
   const double tile = is_alone ? 1500 + ahead * (lead_in + products) +
                                      (steps - ahead) * fmax(loads, products + issue)
                                : 600 + steps * fmax(loads, products + issue);
-  return (double)ceil_div(tiles, units) * (tile + epilogue);
+  /* A gather stalls each step for the cache's latency, unless other groups fill the gap. */
+  const int64_t waves = ceil_div(tiles, units),
+                together = is_alone ? 1 : min64(waves, is_small(shape) ? 4 : 2);
+  const double stalls = product_gathers(product) ? steps * 1200 / (double)together : 0;
+  return (double)waves * (tile + epilogue + stalls);
 }
 
 static WarpTiling choose_tiling(Product *product) {
@@ -205,7 +209,11 @@ static void emit_copies(const Product *product, const WarpTiling *tiling, const 
                         const Index *number, int which) {
   Emitter *e = product->e;
   const Index *steps = side_tile_count(&product->depth);
-  emit_open(e, "if (%s < %s)", emit_index(e, number), emit_index(e, steps));
+  const Index *exists = index_less(number, steps);
+  if (index_is(exists, 1))
+    emit_open(e, "/* Copies */");
+  else
+    emit_if(e, exists);
   const Index *step = emit_tile_number(e, "coming", steps, number);
   emit_stage(product, tiling, step);
   for (int i = 0; i < product->operand_count; i++) {
@@ -214,6 +222,18 @@ static void emit_copies(const Product *product, const WarpTiling *tiling, const 
       emit_operand_copy(e, &product->operands[i], &tile, thread, product->function->threads);
   }
   emit_close(e);
+}
+
+/* Compressed weights that one tile alone reads come from memory, and through registers. */
+static void emit_weight_prefetches(const Product *product, const WarpTiling *tiling,
+                                   const Index *thread) {
+  for (int i = 0; i < product->operand_count; i++) {
+    const Operand *operand = &product->operands[i];
+    const OperandTile tile = operand_tile(product, i, &tiling->fragments.tile, NULL);
+    if (operand->loader == LOAD_THROUGH_REGISTERS && reads_only_constants(operand->value) &&
+        side_tile_count(&product->sides[1 - product->directions[i]])->max == 1)
+      emit_operand_prefetch(product->e, operand, &tile, thread, product->function->threads);
+  }
 }
 
 /* Fills all stages but one. A task does so with its weights while its other inputs are still being
@@ -306,6 +326,7 @@ void schedule_on_warps(Product *product) {
                        .slice = place_warps(&tiling, thread),
                        .thread = thread};
   emit_stages(e, shape->uses_wgmma);
+  emit_weight_prefetches(product, &tiling, thread);
   bool has_early = false;
   for (int i = 0; i < product->operand_count; i++)
     has_early |= is_early(product, i);

@@ -19,13 +19,6 @@ static bool is_on_matrix_units(const Node *node) {
   return node->program->machine.has_matrix_units && node->value->operand_types[0] != CLGEN_F32;
 }
 
-static bool is_uncompressed_constant(const Expr *operand) {
-  if (operand->kind != EXPR_READ || !operand->node->is_constant)
-    return false;
-  const Expr *source = operand->node->value ? largest_read(operand->node->value) : operand;
-  return source && dtype_info(source->node->type)->bits >= 16;
-}
-
 /* With one row or one column, no operand is read twice, and tiles gain nothing. Constant weights
  * are the exception: a task streams them into its ring before its row is ready. */
 static void demote_without_reuse(Node *node) {
@@ -33,7 +26,7 @@ static void demote_without_reuse(Node *node) {
   const ProductAxes product = product_axes(&node->shape, fold);
   const bool streams_weights = is_on_matrix_units(node) && !product.batch.count &&
                                axes_max_volume(&product.sides[1]) >= SMALL_TILE &&
-                               is_uncompressed_constant(fold->arguments[1]) && !node->is_constant;
+                               reads_only_constants(fold->arguments[1]) && !node->is_constant;
   if ((product.sides[0].count && product.sides[1].count) || streams_weights)
     return;
   const Expr model = {.kind = EXPR_REDUCE,
