@@ -196,6 +196,13 @@ static void emit_logits(const Step *step) {
   close_loops(e, 3);
 }
 
+/* A missing key's logit is -inf, so its weight needs no mask. A factor of it may be infinite. */
+static const Expr *past_the_keys(const Step *step, const Expr *term) {
+  return step->sweep->finds_top && term == step->attention->weight
+             ? NULL
+             : expr_integer(term->program, term->type, 0);
+}
+
 static void emit_weights(const Step *step) {
   const Attention *attention = step->attention;
   Emitter *e = attention->e;
@@ -210,19 +217,15 @@ static void emit_weights(const Step *step) {
     emit_close(e);
     point_hold(&run.point, attention->weight, name);
   }
-  /* A missing key's logit is -inf, so its weight is 0 already. */
-  const bool is_masked = !step->sweep->finds_top;
   if (step->sweep->adds_total) {
     const Expr *term = attention->total->arguments[0];
-    const char *text =
-        open_lanes(e, &run, term, is_masked ? expr_identity(attention->total) : NULL);
+    const char *text = open_lanes(e, &run, term, past_the_keys(step, term));
     emit_line(e, "total[%s] += %s;", row, text);
     emit_close(e);
   }
   if (step->sweep->adds_output) {
     const Expr *term = attention->output->operands[ROWS].value;
-    const char *text =
-        open_lanes(e, &run, term, is_masked ? expr_integer(e->program, term->type, 0) : NULL);
+    const char *text = open_lanes(e, &run, term, past_the_keys(step, term));
     emit_line(e, "%s = %s;", element(e, "weights", &run), text);
     emit_close(e);
   }

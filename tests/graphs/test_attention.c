@@ -19,6 +19,10 @@ static const GraphCase FORWARD[] = {
      "SoftMax _ axis=3 > >f32; MatMul _ [2,2,19,8]; StaticTranspose _ order=[0,2,1,3];"
      "StaticReshape _ shape=[2,17,16] special_zero=false",
      .kernels = 1},
+    /* Past the last key, the divisor reads as 0. */
+    {"s = MatMul [24,16] [16,37] >f32; ReduceMax s axes=[1] keep_dims=true >f32; Subtract s _ >f32;"
+     "Exp _ >f32; Divide _ f32[37]:range=1,2; MatMul _ [37,16]",
+     .kernels = 1},
     {SCORES("2,3,256,64", "2,3,256,64") WEIGH("2,3,256,64"), .kernels = 1, .thorough = true},
     {SCORES("1,2,333,128", "1,2,333,128") CAUSAL WEIGH("1,2,333,128"), .kernels = 1,
      .thorough = true},
