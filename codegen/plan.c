@@ -45,15 +45,19 @@ static void list_copies(Program *program, Plan *plan) {
   }
 }
 
-/* Whether each element of `input` is read only by the work-item that then stores over it. */
+/* Whether each element of `input` is read only for the value that is then stored over it. A kernel
+ * may compute its other stores later, or in other work-items. */
 static bool overwrites_safely(const Kernel *kernel, const Store *store, const Node *input) {
-  const ExprList reads = kernel_collect(kernel, EXPR_READ);
   bool is_safe = !kernel->halo && !input->is_constant && input->kind == NODE_INPUT &&
                  dtype_info(input->type)->bits == dtype_info(store->node->type)->bits &&
                  dtype_info(input->type)->bits >= 8 &&
                  layout_bytes(input->layout) == layout_bytes(store->node->layout);
-  FOR_EACH (read, reads)
-    is_safe = is_safe && ((*read)->node != input || read_offset(*read) == store_offset(store));
+  FOR_EACH (reader, kernel->stores) {
+    const ExprList reads = is_safe ? expr_reads(reader->value) : (ExprList){0};
+    FOR_EACH (read, reads)
+      is_safe &=
+          (*read)->node != input || (reader == store && read_offset(*read) == store_offset(store));
+  }
   return is_safe;
 }
 
@@ -101,7 +105,7 @@ static void add_launches(Source *source, clgen_launch_mode mode) {
   for (int k = 0, run = 0, count; k < executed.count; k += count) {
     Kernel *const *next = executed.items + k;
     run = run > 0 ? run : task_run(source->target, mode, next, executed.count - k);
-    count = (int)max64(tasks_fitting(next, run), 1);
+    count = (int)max64(tasks_fitting(source, next, run), 1);
     if (count > 1)
       count = tasks_add_launch(source, next, count);
     else

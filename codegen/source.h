@@ -12,7 +12,8 @@ typedef struct {
   Text helpers, code;
   Table written; /* from a definition's text to its name */
   Table name_counts, template_names;
-  Table scheduled; /* by fingerprint */
+  Table scheduled;          /* by fingerprint */
+  int64_t task_table_bytes; /* in constant memory */
 } Source;
 
 /* A tile function that is in the source. */

@@ -6,8 +6,10 @@
 #include "base/numbers.h"
 
 enum {
-
   MOST_PORTS = 48,
+  MOST_TABLE_BYTES = 56 << 10, /* a whole program has 64 KiB of constant memory */
+  STEP_BYTES = 16,
+  WAIT_BYTES = 8,
   MOST_FUNCTIONS = 36, /* the assembler's time grows much faster than a kernel's size */
   TASK_THREADS = 256,
   COUNTER_BYTES = 128 /* as in tasks.cl */
@@ -72,7 +74,13 @@ static void note_port(Table *ports, const Node *node) {
     table_set(ports, node->program->arena, node->host ? node->host : node, node);
 }
 
-int tasks_fitting(Kernel *const *kernels, int count) {
+static bool has_table_room(const Source *source) {
+  return source->task_table_bytes < MOST_TABLE_BYTES;
+}
+
+int tasks_fitting(const Source *source, Kernel *const *kernels, int count) {
+  if (!has_table_room(source))
+    return 0;
   Table ports = {0};
   for (int k = 0; k < count; k++) {
     const ExprList reads = kernel_collect(kernels[k], EXPR_READ);
@@ -121,6 +129,7 @@ static int add_waits(Tasks *tasks, int number, Text *waits) {
         !conflict(tasks->source->plan, step, other))
       continue;
     text_add(waits, " {%d, %" PRId64 "},", earlier, other->callee.tile.tiles->max);
+    tasks->source->task_table_bytes += WAIT_BYTES;
     count++;
     step->follows[earlier / 64] |= UINT64_C(1) << earlier % 64;
     for (int word = 0; word < COUNT_OF(step->follows); word++)
@@ -148,6 +157,7 @@ static const char *argument(Tasks *tasks, Place place, bool is_scalar) {
 /* Offsets come from a table, so that layers with one function share one call of it. */
 static const char *tabled(Tasks *tasks, int64_t value, int first_operand) {
   text_add(&tasks->operands, " %" PRId64 ",", value);
+  tasks->source->task_table_bytes += sizeof value;
   return formatted(tasks->operands.arena, "offsets[%d]", tasks->operand_count++ - first_operand);
 }
 
@@ -201,6 +211,7 @@ static void add_step(Tasks *tasks, int number) {
   text_add(&tasks->rows, "    {%" PRId64 ", %d, %d, %d}, /* %s */\n", tasks->task_count,
            (int)((const Step *)*first - tasks->steps), first_operand, tasks->wait_count,
            step->callee.name);
+  tasks->source->task_table_bytes += STEP_BYTES;
   tasks->wait_count += add_waits(tasks, number, &tasks->waits);
   tasks->task_count += step->callee.tile.tiles->max;
 }
@@ -237,7 +248,8 @@ int tasks_add_launch(Source *source, Kernel *const *kernels, int count) {
   launch->threads = (int)min64(TASK_THREADS, source->target->max_threads);
   int64_t local_bytes = 0;
   uint64_t extent_slots = 0;
-  for (int i = 0; i < count && tasks.functions.count < MOST_FUNCTIONS; i++) {
+  for (int i = 0; i < count && tasks.functions.count < MOST_FUNCTIONS && has_table_room(source);
+       i++) {
     tasks.step_count++;
     tasks.steps[i].callee = source_add_function(source, kernels[i], launch->threads);
     add_step(&tasks, i);
@@ -256,6 +268,7 @@ int tasks_add_launch(Source *source, Kernel *const *kernels, int count) {
            "constant ulong %s_offsets[] = {%s};\n\n",
            name, text_string(&tasks.rows), tasks.task_count, tasks.wait_count, name,
            text_string(&tasks.waits), name, text_string(&tasks.operands));
+  source->task_table_bytes += STEP_BYTES + WAIT_BYTES; /* the rows that end the tables */
   source_add_entry(source, &tasks.entry, name, local_bytes, loop_text(&tasks, name));
   launch->groups = index_constant(&source->program->indices,
                                   min64(tasks.task_count, source->target->compute_units));

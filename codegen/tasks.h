@@ -13,7 +13,7 @@ enum { MOST_STEPS = 512 }; /* kernels in one launch */
 /* Whether the kernel loses less by running as a task than a launch of its own would cost. */
 bool tasks_suit(const Kernel *kernel, const Target *target);
 /* How many of the kernels, from the first on, fit one launch. */
-int tasks_fitting(Kernel *const *kernels, int count);
+int tasks_fitting(const Source *source, Kernel *const *kernels, int count);
 /* Adds a launch to the plan, and says how many of the kernels it took. */
 int tasks_add_launch(Source *source, Kernel *const *kernels, int count);
 
