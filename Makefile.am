@@ -271,6 +271,7 @@ check_PROGRAMS += tests/layout/test_index
 check_PROGRAMS += tests/layout/test_layout
 check_PROGRAMS += tests/layout/test_view
 check_PROGRAMS += tests/codegen/test_emit
+check_PROGRAMS += tests/codegen/test_limits
 check_PROGRAMS += tests/codegen/test_matrix_units
 check_PROGRAMS += tests/codegen/test_schedules
 check_PROGRAMS += tests/support/test_reference

@@ -5,7 +5,8 @@
 #include "base/numbers.h"
 #include "codegen/attention/attention.h"
 
-enum { ROW_BLOCK = 4, KEY_BLOCK = 4, COLUMN_BLOCK = 8, SCORE_DEPTH = 16, OUTPUT_DEPTH = 8 };
+enum { ROW_BLOCK = 4, KEY_BLOCK = 4, COLUMN_BLOCK = 8 };
+enum { SCORE_DEPTH = 16, LEAST_DEPTH = 4, OUTPUT_DEPTH = 8 };
 
 typedef struct {
   Attention *attention;
@@ -40,12 +41,14 @@ static ScalarAttention choose_blocks(Attention *attention) {
   output->block[COLUMNS] = block_for(output, COLUMNS, COLUMN_BLOCK);
   output->resident_rows = "shared_weights";
   int depths[MOST_SCORES];
-  for (int depth = SCORE_DEPTH; depth >= 4; depth /= 2) {
+  /* Where local memory is short, the steps shrink first, and then the tile of keys. */
+  for (int share = SCORE_DEPTH * KEY_BLOCK; share >= LEAST_DEPTH; share /= 2) {
+    const int depth = (int)max64(share / KEY_BLOCK, LEAST_DEPTH);
     for (int i = 0; i < attention->score_count; i++) {
       Blocking *scores = &schedule.scores[i];
       *scores = blocking_create(attention->scores[i]);
       scores->block[ROWS] = output->block[ROWS];
-      scores->block[COLUMNS] = block_for(scores, COLUMNS, KEY_BLOCK);
+      scores->block[COLUMNS] = block_for(scores, COLUMNS, share / depth);
       scores->depth = depths[i] = depth;
     }
     schedule.keys = blocking_tile_size(&schedule.scores[0], COLUMNS);

@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 #include "codegen/contraction/point.h"
 
-enum { USUAL_WIDTH = 4 };
+enum { USUAL_WIDTH = 4, FEWEST_COLUMNS = 16 };
 
 typedef struct {
   const Halo *halo;
@@ -68,7 +68,7 @@ static void emit_product(HaloPlan *plan, TileFunction *function) {
   const bool uses_matrix_units = fit_matrix_units(e, types);
   plan->columns = HALO_COLUMNS;
   Layout layout = kept_layout(plan);
-  if (layout_bytes(&layout) >= e->target->local_bytes) {
+  while (layout_bytes(&layout) >= e->target->local_bytes && plan->columns > FEWEST_COLUMNS) {
     plan->columns /= 2;
     layout = kept_layout(plan);
   }
