@@ -96,28 +96,36 @@ Side side_boxed(IndexPool *pool, const Axes *axes, int tile, int least_inner,
   return side;
 }
 
+/* The digits as a shape, and the tile that cuts it. */
+static Shape digit_shape(const Side *side, int64_t *tile) {
+  Shape shape = {.rank = side->digit_count};
+  for (int d = 0; d < side->digit_count; d++) {
+    shape.dims[d] = side->digits[d].extent;
+    tile[d] = side->digits[d].tile;
+  }
+  return shape;
+}
+
 const Index *side_tile_count(const Side *side) {
-  const Index *count = index_constant(side->pool, 1);
-  for (int d = 0; d < side->digit_count; d++)
-    count = index_mul(count, index_ceil_over(side->digits[d].extent, side->digits[d].tile));
-  return count;
+  int64_t tile[LAYOUT_MAX_RANK];
+  const Shape shape = digit_shape(side, tile);
+  return grid_count(side->pool, &shape, tile);
 }
 
 SidePoint side_locate(const Side *side, const Index *tile, const Index *offset,
                       Substitution *substitution) {
-  const Index *counts[LAYOUT_MAX_RANK], *sizes[LAYOUT_MAX_RANK];
-  const Index *tiles[LAYOUT_MAX_RANK], *offsets[LAYOUT_MAX_RANK];
-  for (int d = 0; d < side->digit_count; d++) {
-    counts[d] = index_ceil_over(side->digits[d].extent, side->digits[d].tile);
-    sizes[d] = index_constant(side->pool, side->digits[d].tile);
-  }
-  index_unflatten(tile, side->digit_count, counts, tiles);
+  int64_t box[LAYOUT_MAX_RANK];
+  const Shape shape = digit_shape(side, box);
+  const Index *starts[LAYOUT_MAX_RANK], *sizes[LAYOUT_MAX_RANK], *offsets[LAYOUT_MAX_RANK];
+  grid_start(tile, &shape, box, starts);
+  for (int d = 0; d < side->digit_count; d++)
+    sizes[d] = index_constant(side->pool, box[d]);
   index_unflatten(offset, side->digit_count, sizes, offsets);
 
   SidePoint point = {.mask = index_constant(side->pool, 1)};
   for (int d = 0; d < side->digit_count; d++) {
     const Digit *digit = &side->digits[d];
-    point.digits[d] = index_mad(tiles[d], digit->tile, offsets[d]);
+    point.digits[d] = index_add(starts[d], offsets[d]);
     point.mask = index_and(point.mask, index_less(point.digits[d], digit->extent));
     const Index *coords[LAYOUT_MAX_RANK];
     if (digit->axis_count)
