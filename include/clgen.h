@@ -405,6 +405,11 @@ typedef struct {
 clgen_status clgen_run(clgen_device *device, clgen_graph *graph, const clgen_array *arrays,
                        size_t count);
 
+/* ---- Files ---- */
+
+/* Replaces a file as the library does its own: whole or not at all. */
+clgen_status clgen_file_save(const char *path, const void *data, size_t size);
+
 /* ---- Safetensors files ---- */
 
 /* Tensors are named by their decimal ids, and hold values as for clgen_tensor_pack. */

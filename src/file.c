@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "src/library.h"
+
 enum { FIRST_READ_BYTES = 1 << 16, PERMISSIONS = 0777 };
 
 /* Reports errno. */
@@ -136,4 +138,10 @@ static Status write_bytes(FILE *stream, const void *context) {
 
 Status file_replace(const char *path, mode_t mode, const void *data, size_t size) {
   return file_replace_with(path, mode, write_bytes, &(Bytes){data, size});
+}
+
+clgen_status clgen_file_save(const char *path, const void *data, size_t size) {
+  REQUIRE(path);
+  REQUIRE(data);
+  return file_replace(path, FILE_MODE, data, size);
 }

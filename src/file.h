@@ -7,6 +7,8 @@
 
 #include "base/error.h"
 
+enum { FILE_MODE = 0666 }; /* of the files that users ask for */
+
 /* The caller frees `*data`, which has a zero byte after its `*size` bytes. A file of more than
  * `limit` bytes is refused. */
 Status file_read(const char *path, size_t limit, char **data, size_t *size);

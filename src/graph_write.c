@@ -8,8 +8,6 @@
 #include "src/graph_json.h"
 #include "src/library.h"
 
-enum { FILE_MODE = 0666 };
-
 /* These take the value, and release the container on failure. */
 static json_t *appended(json_t *list, json_t *value) {
   if (!json_array_append_new(list, value))

@@ -267,7 +267,7 @@ clgen_status clgen_safetensors_save(const char *path, const clgen_tensor *tensor
   if (!contents.order)
     return OUT_OF_MEMORY();
   choose_order(&contents);
-  const Status status = file_replace_with(path, 0666, write_contents, &contents);
+  const Status status = file_replace_with(path, FILE_MODE, write_contents, &contents);
   free(contents.order);
   return status;
 }

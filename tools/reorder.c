@@ -173,7 +173,9 @@ void reorder_draw(const clgen_reorder_info *info, const char *path) {
   const clgen_blocking from = blocking_of(&info->source), to = blocking_of(&info->destination);
   const int middle = MARGIN + buffer_height(&from), bottom = middle + buffer_height(&to);
   const int hue_dim = fastest_dim(&to);
-  FILE *out = fopen(path, "w");
+  char *drawing = NULL;
+  size_t size = 0;
+  FILE *out = open_memstream(&drawing, &size);
   if (!out)
     fail("cannot write %s: %s", path, strerror(errno));
   fprintf(out,
@@ -191,4 +193,7 @@ void reorder_draw(const clgen_reorder_info *info, const char *path) {
   const bool has_failed = ferror(out);
   if (fclose(out) != 0 || has_failed)
     fail("cannot write %s: %s", path, strerror(errno));
+  const clgen_status status = clgen_file_save(path, drawing, size);
+  free(drawing);
+  require(status);
 }

@@ -145,6 +145,7 @@ static const struct {
     {2, "clgen-dump --reorder 2x ab ba", "expected a shape"},
     {2, "clgen-bench --reorder 2x3 ab", "two format tags"},
     {1, "clgen-dump --reorder 2x3 ab abc --svg kept", "no dimension 'c'"},
+    {1, "trap '' XFSZ; ulimit -f 4; clgen-dump --reorder 20x30 ab ba --svg kept", "cannot write"},
     {1, "clgen-dump absent.json", "absent.json"},
     {1, "clgen-dump 'two\nlines'", "two lines"},
     {1, "head -c 99 strided.json >cut.json; clgen-dump cut.json", "not valid JSON"},
