@@ -158,6 +158,13 @@ static const PassCase HALOS[] = {
 };
 PASS_TEST(halos, HALOS)
 
+/* All three normalize to 256x16, from ab to ba. */
+static const PassCase REORDERS[] = {
+    {"Reorder [16,16,16] >:order=cab; Reorder [256,16] >:order=ba; Reorder [16,4,64]:order=bca",
+     CLGEN_F32, 3, .has = {"reorder_tile"}, .lacks = "reorder_tile_2"},
+};
+PASS_TEST(reorders_that_normalize_alike_share_a_kernel, REORDERS)
+
 static const PassCase HEADERS[] = {
     {"MatMul [2,24,64] [2,24,64] transpose_b=true; Divide _ [1]; Add _ [2,1,24]; SoftMax _ axis=2;"
      "MatMul _ [2,24,64]; StaticTranspose _ order=[1,0,2]",
@@ -229,6 +236,7 @@ void add_tests(TCase *tests) {
   add_table_test(tests, zero_points, ZERO_POINTS);
   add_table_test(tests, statistics, STATISTICS);
   add_table_test(tests, halos, HALOS);
+  add_table_test(tests, reorders_that_normalize_alike_share_a_kernel, REORDERS);
   add_table_test(tests, headers, HEADERS);
   add_table_test(tests, run_time_extents_as_tasks, WITH_EXTENTS);
   tcase_add_test(tests, many_parts_fit_the_arguments);

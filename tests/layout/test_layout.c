@@ -73,7 +73,9 @@ static Layout random_layout(void) {
 static const char *const SYNONYMS[][2] = {
     {"nchw", "abcd"},      {"nhwc", "acdb"}, {"nChw16c", "aBcd16b"},
     {"hwio", "cdba"},      {"axb", "acdb"},  {"OIhw16i16o", "ABcd16b16a"},
-    {"aBx16b", "aBcd16b"}, {"goiw", "abcd"}, {"2a2b5c5d16b", "aBcd16b"}};
+    {"aBx16b", "aBcd16b"}, {"goiw", "abcd"}, {"2a2b5c5d16b", "aBcd16b"},
+    {"chwn", "bcda"},      {"iohw", "bacd"}, {"wigo", "dcab"},
+    {"ldoi", "abdc"},      {"ldgo", "abcd"}, {"gOIw8i16o2i", "aBCd8c16b2c"}};
 
 START_TEST(tags_have_synonyms) {
   const int64_t dims[] = {2, 20, 5, 5};
