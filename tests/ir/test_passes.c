@@ -153,7 +153,7 @@ static const PassCase HALOS[] = {
      "Convolution _ [12,1,3,3] groups=12 strides=[2,2] dilations=[1,2] pads=[1,1] data_format=NCX "
      "weights_format=OIX",
      CLGEN_F32, 1, .has = {"halo kernel"}},
-    {"Convolution [1,9,9,3] [3,3,3,16]:constant; MaxPool _ kernel=[3,3] strides=[2,2] pads=[1,1]",
+    {"Convolution [1,9,9,3] [1,1,3,16]:constant; MaxPool _ kernel=[3,3] strides=[2,2] pads=[1,1]",
      CLGEN_BF16, 1, .has = {"halo kernel"}},
 };
 PASS_TEST(halos, HALOS)
