@@ -64,8 +64,8 @@ static Status check_dimensions(const clgen_tensor *tensor) {
     if (tensor->extents[d] < CLGEN_UNKNOWN || tensor->extents[d] > CLGEN_MAX_EXTENTS)
       return INVALID("dimension %d names run-time extent %d, but they go from 1 to %d", d,
                      tensor->extents[d], CLGEN_MAX_EXTENTS);
-    if (tensor->extents[d] > 0 && tensor->dims[d] < 1)
-      return INVALID("dimension %d is a run-time extent, and needs a positive bound", d);
+    if (tensor->extents[d] > 0 && (tensor->dims[d] < 1 || tensor->dims[d] > INT32_MAX))
+      return INVALID("dimension %d is a run-time extent, and needs a bound from 1 to 2^31 - 1", d);
     if (tensor->property == CLGEN_HOST_SCALAR && tensor->dims[d] != 1)
       return INVALID("a host scalar must have one element");
   }

@@ -53,6 +53,8 @@ static const struct {
     {"indices must hold integers", {{"Gather", INPUTS(F32(0, 4), F32(1, 2)), OUTPUTS(OPEN(2))}}},
     {"tensor 0: it has more than 2^48 elements",
      {{"ReLU", INPUTS(F32(0, HUGE_LENGTH, HUGE_LENGTH)), OUTPUTS(OPEN(1))}}},
+    {"needs a bound from 1 to 2^31 - 1",
+     {{"ReLU", INPUTS({SHAPED(0, F32, INT64_C(1) << 31), .extents = {1}}), OUTPUTS(OPEN(1))}}},
     {"is too large",
      {{"Add", INPUTS(F32(0, HUGE_LENGTH, 1), F32(1, HUGE_LENGTH)), OUTPUTS(OPEN(2))}}},
     {"its strides reach past",
