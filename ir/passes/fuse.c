@@ -91,13 +91,11 @@ static void place(Fusion *fusion, Node *node) {
   node->value = expr_rewrite(node->value, inline_read, fusion);
   const bool can_inline = !node->is_output && !node->host && !expr_is_fold(node->value) &&
                           expr_sources(node->value).count * use->most_sources <= MOST_TENSORS;
-  if (can_inline && is_expansion(node))
-    use->is_inlined = true;
-  else if (group_join(&fusion->grouping, node))
+  use->is_inlined = can_inline && is_expansion(node);
+  if (use->is_inlined || group_join(&fusion->grouping, node))
     return;
-  else if (can_inline && is_better_inlined(node, use))
-    use->is_inlined = true;
-  else
+  use->is_inlined = can_inline && is_better_inlined(node, use);
+  if (!use->is_inlined)
     group_start(&fusion->grouping, node);
 }
 

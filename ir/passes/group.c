@@ -119,7 +119,7 @@ static void try_absorb(Trial *trial, Group *other, const Expr *read) {
   const Axes axes = axes_of_shape(&theirs->domain);
   Substitution moved = {0};
   Axes columns = {0};
-  if (!solve(&axes, read->node, member->coords, read->coords, &moved, &columns))
+  if (!member || !solve(&axes, read->node, member->coords, read->coords, &moved, &columns))
     return;
   if (theirs->kind == KERNEL_REDUCTION &&
       !(columns.count && !(read->slots & column_slots(kernel)) &&
