@@ -129,6 +129,11 @@ static inline void mma_u8_u8(int *sums, const uint *a, const uint *b) {
   MMA("m16n8k32", "s32.u8.u8.s32", "+r");
 }
 
+/* NVIDIA's mem_fence reaches no further than the work-group. */
+static inline void device_fence(void) {
+  asm volatile("fence.acq_rel.gpu;" ::: "memory");
+}
+
 static inline uint load_acquire(global uint *counter) {
   uint value;
   asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(counter) : "memory");

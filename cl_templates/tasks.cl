@@ -28,14 +28,18 @@ static inline global uint *task_counter(const Task *task, int number) {
   return task->counters + 32 * number;
 }
 
+static inline void device_fence(void) {
+  mem_fence(CLK_GLOBAL_MEM_FENCE);
+}
+
 static inline uint load_acquire(global uint *counter) {
   const uint value = atomic_add(counter, 0);
-  mem_fence(CLK_GLOBAL_MEM_FENCE);
+  device_fence();
   return value;
 }
 
 static inline void increment_release(global uint *counter) {
-  mem_fence(CLK_GLOBAL_MEM_FENCE);
+  device_fence();
   atomic_inc(counter);
 }
 
@@ -73,9 +77,11 @@ static inline void end_task_loop(void) {
 /* The last group to leave zeroes the counters for the next execution. */
 static inline void leave_tasks(const Task *task, int step_count) {
   if (get_local_id(0) == 0) {
-    mem_fence(CLK_GLOBAL_MEM_FENCE);
-    if (atomic_inc(task_counter(task, 1)) == get_num_groups(0) - 1)
+    device_fence();
+    if (atomic_inc(task_counter(task, 1)) == get_num_groups(0) - 1) {
+      device_fence();
       for (int i = 0; i < step_count + 2; i++)
         *task_counter(task, i) = 0;
+    }
   }
 }

@@ -262,9 +262,11 @@ int tasks_add_launch(Source *source, Kernel *const *kernels, int count) {
   entry_add_extents(source, &tasks.entry, extent_slots);
 
   const char *name = source_new_name(source, "tasks");
+  /* The spare wait is not zeros: those make the acquiring load dead, and in removing it ptxas 13.0
+   * leaves the kernel's descriptor for global memory unset. */
   text_add(&source->code,
            "constant Step %s_steps[] = {\n%s    {%" PRId64 ", 0, 0, %d}};\n"
-           "constant Wait %s_waits[] = {%s {0, 0}};\n"
+           "constant Wait %s_waits[] = {%s {0, 1}};\n"
            "constant ulong %s_offsets[] = {%s};\n\n",
            name, text_string(&tasks.rows), tasks.task_count, tasks.wait_count, name,
            text_string(&tasks.waits), name, text_string(&tasks.operands));

@@ -26,6 +26,12 @@ START_TEST(chained_matmuls_are_tasks_of_one_launch) {
 }
 END_TEST
 
+START_TEST(tasks_may_have_nothing_to_wait_for) {
+  assert_one_launch(
+      (Trial){.graph = "ReLU [64,96]; StaticTranspose [96,80] order=[1,0]", .type = CLGEN_F16});
+}
+END_TEST
+
 START_TEST(tasks_outnumber_compute_units) {
   assert_one_launch((Trial){.graph = CHAIN("9000", "16", "264"), .type = CLGEN_BF16});
 }
@@ -86,6 +92,7 @@ END_TEST
 
 void add_tests(TCase *tests) {
   add_table_test(tests, chained_matmuls_are_tasks_of_one_launch, CHAINS);
+  tcase_add_test(tests, tasks_may_have_nothing_to_wait_for);
   if (is_thorough())
     tcase_add_test(tests, tasks_outnumber_compute_units);
   tcase_add_test(tests, separate_launches_on_request);
