@@ -89,7 +89,7 @@ LLAMA = {
 NETWORKS = {
     "resnet50": Network(partial(from_timm, "resnet50"), image, "timm/resnet50.a1_in1k"),
     "vit": Network(
-        partial(from_transformers, "ViTForImageClassification"),
+        partial(from_transformers, "ViTForImageClassification", num_labels=1000),
         pixels,
         "google/vit-base-patch16-224",
     ),
@@ -116,6 +116,8 @@ def load(name: str, pretrained: bool) -> tuple[nn.Module, dict[str, Tensor]]:
         if isinstance(layer, nn.BatchNorm2d) and not pretrained:
             layer.momentum = None  # fit it to the input, or the signal would fade to nothing
             nn.init.uniform_(layer.weight, 0.1, 0.5)
+        elif isinstance(layer, nn.Linear) and not layer.weight.any():
+            layer.reset_parameters()  # some classifiers start as zeros
     if not pretrained and "x" in inputs:
         model.train()(torch.randn(8, *inputs["x"].shape[1:]))
     return model.eval(), inputs
