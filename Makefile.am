@@ -223,11 +223,12 @@ classify_LDADD = libclgen.la
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = clgen.pc
 dist_doc_DATA = CHANGELOG.md LICENSE README.md
-EXTRA_DIST = pyproject.toml scripts
+EXTRA_DIST = MANIFEST.in pyproject.toml scripts setup.py
 
 # Files that no rule names. They are copied by pattern, so that none can be forgotten.
 dist-hook:
-	for file in `cd $(srcdir) && ls docs/* examples/*.json tests/*/*.cc tests/*/*.sh tools/bench/*.py`; do \
+	for file in `cd $(srcdir) && ls docs/* examples/*.json tests/*/*.cc tests/*/*.sh tools/bench/*.py \
+	    examples/*.py python/*/*.py python/*/*/*.py python/clgen/py.typed`; do \
 	  $(MKDIR_P) "$(distdir)/`dirname $$file`" && cp -pf "$(srcdir)/$$file" "$(distdir)/$$file" || exit; \
 	done
 

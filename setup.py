@@ -12,7 +12,7 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError
 
 SOURCE = Path(__file__).resolve().parent
-NEEDS = "build-essential autoconf automake libtool pkg-config ocl-icd-opencl-dev libjansson-dev libxxhash-dev"
+NEEDS = "gcc make automake libtool pkg-config ocl-icd-opencl-dev libjansson-dev libxxhash-dev"
 
 
 class BuildLibrary(build_ext):

@@ -6,7 +6,7 @@ from pathlib import Path
 import clgen
 import timm
 import torch
-from timm.data import ImageNetInfo
+from timm.data.imagenet_info import ImageNetInfo
 
 
 class Classifier(torch.nn.Module):
@@ -25,7 +25,7 @@ class Classifier(torch.nn.Module):
 
 
 if __name__ == "__main__":
-    folder, classes = Path(sys.argv[1]), ImageNetInfo()
+    folder = Path(sys.argv[1])
     clgen.export(Classifier().eval(), torch.zeros(224, 224, 3, dtype=torch.uint8), folder)
-    labels = map(classes.index_to_description, range(classes.num_classes()))
+    labels = map(ImageNetInfo().index_to_description, range(1000))
     (folder / "labels.txt").write_text("".join(f"{label}\n" for label in labels))

@@ -95,7 +95,7 @@ def compile_with(
     inputs: Sequence[Any],
     options: Options,
 ) -> Callable[..., Any]:
-    """Has PyTorch lower a graph to ATen ops and derive its gradients. `runner` runs each of those."""
+    """Has PyTorch lower a graph to ATen ops and derive its gradients. `runner` runs those."""
     check_devices(inputs)
     weights: set[str] = set()  # the backward graph knows them by the same names
 

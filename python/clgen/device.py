@@ -3,7 +3,7 @@
 import ctypes
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 
@@ -21,6 +21,7 @@ class Statistics:
 
 
 COUNTS = Statistics()
+storage_address: Callable[[torch.Tensor], int] = torch._C._data_address  # type: ignore[attr-defined]
 
 
 def statistics() -> Statistics:
@@ -55,7 +56,7 @@ def image(like: torch.Tensor, strides: Sequence[int]) -> torch.Tensor:
 
 def address(tensor: torch.Tensor) -> int:
     """data_ptr() for reading only. That one counts as a write to a watched tensor."""
-    return torch._C._data_address(tensor) + int(tensor.storage_offset()) * tensor.element_size()
+    return storage_address(tensor) + int(tensor.storage_offset()) * tensor.element_size()
 
 
 def write(buffer: api.Handle, strides: Sequence[int], tensor: torch.Tensor) -> None:

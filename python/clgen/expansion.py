@@ -83,7 +83,7 @@ def decomposition_of(target: Any) -> Callable[..., Any] | None:
 
 class Recorder(TorchDispatchMode):
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.calls: list[Call] = []
         self._open: list[Any] = []
 
@@ -127,9 +127,8 @@ def expand(node: Node) -> Expansion:
     require(fake_mode, "it involves no tensor")
     assert fake_mode
     try:
-        with torch.no_grad(), torch.autocast("cpu", enabled=False):
-            with fake_mode, enable_python_dispatcher():
-                result = recorder.__torch_dispatch__(target, (), args, kwargs)
+        with torch.no_grad(), torch._C._DisableAutocast(), fake_mode, enable_python_dispatcher():
+            result = recorder.__torch_dispatch__(target, (), args, kwargs)
     except (RuntimeError, AssertionError, TypeError, ValueError, IndexError) as error:
         raise UnsupportedError(f"its decomposition failed: {error}".splitlines()[0]) from error
     return Expansion(recorder.calls, result)

@@ -46,6 +46,12 @@ def tensors_in(tree: Any) -> list[torch.Tensor]:
     return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
 
 
+def trace_whole(model: Callable[..., Any], arguments: Any) -> ExportedProgram:
+    """A functional graph of the model on (args, kwargs), with no op decomposed."""
+    with torch.no_grad():
+        return torch.export.export(TensorsOf(model), arguments).run_decompositions({})
+
+
 class Exporter:
     def __init__(self, program: ExportedProgram, arguments: Any, options: Options) -> None:
         signature, graph = program.graph_signature, program.graph
@@ -143,7 +149,4 @@ def export(
     """
     options = Options(fpmath_mode, offload_all=True)
     arguments = ((args,) if isinstance(args, torch.Tensor) else tuple(args), dict(kwargs or {}))
-    with torch.no_grad():
-        # With no decompositions, this only makes the graph functional.
-        program = torch.export.export(TensorsOf(model), arguments).run_decompositions({})
-    return Exporter(program, arguments, options).write(Path(folder))
+    return Exporter(trace_whole(model, arguments), arguments, options).write(Path(folder))

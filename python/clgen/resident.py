@@ -70,7 +70,7 @@ class Residence:
 
 # What can be asked of a tensor without its values.
 PROPERTIES = "shape dtype device layout ndim requires_grad grad_fn is_leaf is_cpu is_cuda _version"
-METHODS = "size stride dim numel element_size is_contiguous is_floating_point storage_offset __len__ _is_view"
+METHODS = "size stride dim numel element_size is_contiguous is_floating_point __len__ _is_view"
 METADATA = {getattr(torch.Tensor, name).__get__ for name in PROPERTIES.split()} | {
     getattr(torch.Tensor, name) for name in METHODS.split()
 }

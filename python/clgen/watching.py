@@ -7,6 +7,7 @@ no other owner: PyTorch clears that mark, and copies nothing, when anything asks
 import contextlib
 import ctypes
 import weakref
+from array import array
 from collections.abc import Callable, Sequence
 from itertools import compress
 from typing import Generic, TypeVar
@@ -14,12 +15,11 @@ from typing import Generic, TypeVar
 import torch
 from torch.utils.weak import WeakIdKeyDictionary
 
-from .device import address, span
+from .device import address, span, storage_address
 
 SAMPLES = 16
 Result = TypeVar("Result")
-is_marked: Callable[[torch.Tensor], bool] = torch._C._is_cow_tensor
-storage_address: Callable[[torch.Tensor], int] = torch._C._data_address
+is_marked: Callable[[torch.Tensor], bool] = torch._C._is_cow_tensor  # type: ignore[attr-defined]
 
 
 class Marks:
@@ -71,13 +71,13 @@ class Watch:
             for tensor, storage, is_set in zip(tensors, storages, self._marked, strict=True)
         ]
         self._has_doubts, self._states = any(self._doubtful), self._states_of(tensors)
-        # Memory that is shared with NumPy, say, is not resizable, and changes behind PyTorch's back.
+        # Memory that is shared with NumPy, say, is not resizable, and may change unannounced.
         self._samples = [
             sample(tensor)
             for tensor, storage, is_set in zip(tensors, storages, self._marked, strict=True)
             if not (is_set and storage.resizable())
         ]
-        self._expected = [memoryview(view.tobytes()).cast(view.format) for view in self._samples]
+        self._expected = [array(view.format, view) for view in self._samples]
 
     def _states_of(self, tensors: Sequence[torch.Tensor]) -> list[tuple[int, int]]:
         return [

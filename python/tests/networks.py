@@ -79,7 +79,7 @@ class Network:
     weights: str = ""
 
 
-LLAMA = {
+LLAMA: dict[str, Any] = {
     "hidden_size": 512,
     "intermediate_size": 1408,
     "num_hidden_layers": 4,
@@ -108,7 +108,7 @@ NETWORKS = {
 }
 
 
-def load(name: str, pretrained: bool) -> tuple[nn.Module, dict[str, Tensor]]:
+def load(name: str, pretrained: bool) -> tuple[nn.Module, dict[str, Any]]:
     torch.manual_seed(0)
     network = NETWORKS[name]
     model, inputs = network.make(network.weights * pretrained), network.inputs()
@@ -195,7 +195,8 @@ def overhead(name: str) -> tuple[bool, str]:
     call()
     whole = microseconds(call)
     names = ("buffer_write_async", "execute", "buffer_read_async", "stream_wait")
-    with patch.multiple(library(), **{f"clgen_{name}": lambda *_: None for name in names}):
+    skipped: dict[str, Any] = {f"clgen_{name}": lambda *_: None for name in names}
+    with patch.multiple(library(), **skipped):
         host = microseconds(call)
 
     def idle(module: Any, _examples: Any) -> Callable[..., Any]:

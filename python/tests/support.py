@@ -18,9 +18,9 @@ def compiled(model: Callable[..., Any], dynamic: bool | None = None, **options: 
     return torch.compile(model, backend="clgen", dynamic=dynamic, options=OFFLOAD_ALL | options)
 
 
-def assert_same(actual: Any, expected: Any, **tolerances: Any) -> None:
+def assert_same(actual: Any, expected: Any, atol: float = 1e-5) -> None:
     """In values, shapes, types, and the strides that matter."""
-    torch.testing.assert_close(actual, expected, **{"rtol": 1e-4, "atol": 1e-5} | tolerances)
+    torch.testing.assert_close(actual, expected, rtol=1e-4, atol=atol)
     for ours, theirs in zip(tree_leaves(actual), tree_leaves(expected), strict=True):
         if isinstance(ours, Tensor) and ours.numel():
             longer = [dim for dim, size in enumerate(ours.shape) if size > 1]

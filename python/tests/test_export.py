@@ -27,8 +27,9 @@ def test_a_cnn_is_lean_and_runs_without_python(tmp_path: Path) -> None:
     torch.testing.assert_close(run(tmp_path), {1: model(x)})
 
     ops = json.loads((tmp_path / "graph.json").read_text())["graph"]
-    assert [op["kind"] for op in ops if op["kind"] not in ("StaticReshape", "Reorder", "End")] == (
-        "Convolution BatchNormInference ReLU MaxPool Convolution HardSwish ReduceMean MatMul".split()
+    kinds = [op["kind"] for op in ops if op["kind"] not in ("StaticReshape", "Reorder", "End")]
+    assert " ".join(kinds) == (
+        "Convolution BatchNormInference ReLU MaxPool Convolution HardSwish ReduceMean MatMul"
     )
     image, weight = ops[0]["inputs"]
     assert (image["stride"], image["property_type"]) == (list(x.stride()), "variable")

@@ -10,16 +10,18 @@ from typing import Any
 import pytest
 import torch
 from clgen.compiling import CompiledGraph
+from clgen.exporting import trace_whole
 from clgen.partitioning import Options
 from clgen.trace import Trace
 from torch import Tensor
-from torch._functorch.aot_autograd import aot_function, make_boxed_func
+from torch._functorch._aot_autograd.utils import make_boxed_func
+from torch._functorch.aot_autograd import aot_function
 from torch._subclasses.fake_tensor import DataDependentOutputException, DynamicOutputShapeException
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 QUICK = """
-add addmm argmax bmm cat clamp constant_pad_nd cumsum div.floor_rounding gather index_put lt
+add addmm argmax bmm cat clamp constant_pad_nd cumsum div.floor_rounding gather index_add lt
 __getitem__ log_softmax masked_fill matmul scatter_add slice_scatter var_mean where
 F.adaptive_avg_pool2d F.avg_pool2d F.batch_norm F.conv2d F.conv_transpose1d F.elu F.embedding
 F.group_norm F.layer_norm F.max_pool2d F.rms_norm F.scaled_dot_product_attention
@@ -28,18 +30,23 @@ OTHERS = """
 abs acos all amax amin any arange argmin asin atan atan2 baddbmm bitwise_and bitwise_not bitwise_or
 bitwise_xor bool ceil clamp_max clamp_min clone contiguous cos cosh div.no_rounding_mode
 div.trunc_rounding dot eq erf exp expand expm1 fill flatten flip float floor floor_divide fmod full
-full_like ge gt half index_add index_copy index_select isinf isnan le log log1p logical_and
+full_like ge gt half index_put index_copy index_select isinf isnan le log log1p logical_and
 logical_not logical_or logical_xor long max.reduction_no_dim max.reduction_with_dim maximum mean
 min.reduction_no_dim min.reduction_with_dim minimum mm mul mv ne neg new_full new_ones new_zeros
 ones ones_like permute pow prod reciprocal remainder repeat reshape roll round rsqrt rsub
 scalar_tensor scatter scatter_reduce.amax scatter_reduce.prod scatter_reduce.sum select
 select_scatter sgn sigmoid sign sin sinh slice softmax split split_with_sizes sqrt square squeeze
-stack std sub sum t tan tanh transpose tril trunc unbind unfold unsafe_split unsqueeze var view zeros
-zeros_like native_batch_norm native_layer_norm torch.ops.aten._safe_softmax.default
+stack std sub sum t tan tanh transpose tril trunc unbind unfold unsafe_split unsqueeze var view
+zeros zeros_like native_batch_norm native_layer_norm torch.ops.aten._safe_softmax.default
 F.adaptive_avg_pool3d F.adaptive_max_pool2d F.adaptive_max_pool3d F.avg_pool1d F.avg_pool3d F.conv1d
 F.conv3d F.conv_transpose2d F.cross_entropy F.gelu F.hardsigmoid F.hardswish F.hardtanh
 F.interpolate.bilinear F.interpolate.nearest F.leaky_relu F.linear F.max_pool3d F.mish F.normalize
 F.pad.reflect F.pad.replicate F.relu F.relu6 F.silu F.softplus
+"""
+# torch.compile breaks these up before clgen sees them, and export does not.
+WHOLE = """
+matmul F.adaptive_avg_pool2d F.adaptive_avg_pool3d F.interpolate.bilinear F.interpolate.nearest
+F.linear F.max_pool2d F.max_pool3d F.rms_norm F.scaled_dot_product_attention
 """
 INFOS = {info.full_name.replace("nn.functional.", "F."): info for info in op_db}
 OTHER_TYPES = (torch.float16, torch.int64, torch.bool)
@@ -80,7 +87,7 @@ def outcome(function: Callable[..., Any], tensors: list[Tensor]) -> list[Tensor]
     return [*results, *gradients]
 
 
-def check(name: str, sample: Any) -> list[str]:
+def check(name: str, sample: Any, exports: bool = False) -> list[str]:
     """Returns the reasons for any fallbacks. torch.compile would only add the time to trace."""
     leaves, structure = tree_flatten((sample.input, sample.args, sample.kwargs))
     reasons: list[str] = []
@@ -91,8 +98,8 @@ def check(name: str, sample: Any) -> list[str]:
         first, args, kwargs = tree_unflatten(filled, structure)
         return INFOS[name].op(first, *args, **kwargs)
 
-    def compiler(module: Any, _inputs: Any) -> Any:
-        trace = Trace(module, (), weights_are_constant=False)
+    def compiler(gm: Any, example_inputs: Any) -> Any:
+        trace = Trace(gm, (), weights_are_constant=False)
         graph = CompiledGraph(trace, Options(offload_all=True), len(trace.outputs), slice(0))
 
         def run(*arguments: Any) -> Any:
@@ -101,9 +108,13 @@ def check(name: str, sample: Any) -> list[str]:
 
         return make_boxed_func(run)
 
+    def exported(*tensors: Tensor) -> Any:
+        program = trace_whole(function, (tensors, {}))
+        return compiler(program.graph_module, tensors)(list(tensors))
+
     tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
     try:
-        actual = outcome(aot_function(function, compiler), tensors)
+        actual = outcome(exported if exports else aot_function(function, compiler), tensors)
     except (DataDependentOutputException, DynamicOutputShapeException):
         return ["PyTorch cannot trace it"]
     expected = outcome(function, tensors)
@@ -120,7 +131,7 @@ def check(name: str, sample: Any) -> list[str]:
 def assert_close(
     actual: list[Tensor], expected: list[Tensor], tolerance: float, sample: Any
 ) -> None:
-    """Floats are within the tolerance of each element, plus that of the largest. The rest is exact."""
+    """For floats, the tolerance is relative to each element and to the largest."""
     for ours, theirs in zip(actual, expected, strict=True):
         scale = max([1, *theirs.detach().float().nan_to_num(0, 0, 0).abs().flatten().tolist()])
         relative = tolerance * theirs.is_floating_point()
@@ -146,11 +157,10 @@ def trials(name: str, is_thorough: bool) -> Iterator[Any]:
 
 
 def test_op(name: str, pytestconfig: pytest.Config) -> None:
-    reasons = [check(name, sample) for sample in trials(name, pytestconfig.getoption("thorough"))]
-    print(
-        name,
-        f"{reasons.count([])} of {len(reasons)} samples ran with no fallback",
-        *set(tree_leaves(reasons)),
-        sep="\n  ",
-    )
+    is_thorough = pytestconfig.getoption("thorough")
+    reasons = [check(name, sample) for sample in trials(name, is_thorough)]
+    if name in WHOLE.split():
+        chosen = samples(name, torch.float32, MOST_SAMPLES if is_thorough else 1)
+        reasons += [check(name, sample, exports=True) for sample in chosen]
+    print(f"{reasons.count([])} of {len(reasons)} had no fallback", *set(tree_leaves(reasons)))
     assert [] in reasons

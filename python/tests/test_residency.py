@@ -32,7 +32,7 @@ def test_weights_go_once_and_again_when_they_change(mode: Callable[[], Any]) -> 
     for name, edit in EDITS.items():
         edit(model)
         with mode():
-            assert_same(fast(x), model(x), msg=name)
+            assert_same(fast(x), model(x))
             counts = Counting()
             fast(x)
         assert (counts.uploaded_bytes, counts.preparations) == (x.nbytes, 0), name

@@ -1,6 +1,6 @@
 """Convolutions, pooling and upsampling. Each size of image is compiled on its own."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -113,7 +113,7 @@ def adaptive_average_pool_backward(spatial: int, out: Value, diff: Value, _x: Va
     return pool(spatial, "AdaptiveAvgPoolBackward", out, diff, data_format="NCX")
 
 
-POOLS = {
+POOLS: dict[str, Callable[..., Any]] = {
     "max_pool{}d": max_pool,
     "max_pool{}d_with_indices": max_pool,
     "max_pool{}d_with_indices_backward": max_pool_backward,
