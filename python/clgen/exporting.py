@@ -73,7 +73,7 @@ class Exporter:
         self.outputs = [node for spec, node in results if spec.kind == OutputKind.USER_OUTPUT]
         self.updates = {nodes[spec.target]: node for spec, node in results if spec.target}
         weights = {node.name for node in self.names if node not in self.updates}
-        trace = Trace(program.graph_module, weights, weights_are_constant=True)
+        trace = Trace(program.graph_module, weights, weights_are_constant=True, any_device=True)
         self.tensors |= trace.attributes
         self.partitioning = Partitioning(trace, {}, options, self._results)
 

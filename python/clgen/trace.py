@@ -9,9 +9,10 @@ import sympy
 import torch
 from torch.fx import GraphModule, Node
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
+from torch.utils._pytree import tree_leaves
 
 from .expansion import Expansion, example, expand
-from .values import UnsupportedError
+from .values import UnsupportedError, require
 
 aten = torch.ops.aten
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
@@ -58,6 +59,11 @@ def is_store(node: Node) -> bool:
     return isinstance(node.target, torch._ops.OpOverload) and node.target._schema.is_mutable
 
 
+def is_on_cpu(node: Node) -> bool:
+    operands = tree_leaves([example(each) for each in (node, *node.all_input_nodes)])
+    return all(each.device.type == "cpu" for each in operands if isinstance(each, torch.Tensor))
+
+
 def viewed(node: Node) -> Node | None:
     """The node whose memory this one shares."""
     target = node.target
@@ -74,10 +80,16 @@ def owner(node: Node) -> Node:
 
 
 class Trace:
-    """`weights` names the inputs that are parameters and buffers."""
+    """`weights` names the inputs that are parameters and buffers. Tensors on other devices than the
+    CPU stay with PyTorch, unless `any_device`."""
 
     def __init__(
-        self, module: GraphModule, weights: Collection[str], *, weights_are_constant: bool
+        self,
+        module: GraphModule,
+        weights: Collection[str],
+        *,
+        weights_are_constant: bool,
+        any_device: bool = False,
     ) -> None:
         self.module = module
         self.nodes: list[Node] = list(module.graph.nodes)
@@ -96,6 +108,7 @@ class Trace:
             is_op = node.op == "call_function" and node.target is not operator.getitem
             if is_op and not is_formula(node) and not is_store(node):
                 try:
+                    require(any_device or is_on_cpu(node), "a tensor is not on the CPU")
                     self.expansions[node] = expand(node)
                 except UnsupportedError as error:
                     self.refusals[node] = str(error)

@@ -106,6 +106,10 @@ def test_mixed_devices_are_an_error() -> None:
         compiled(lambda a, b: (a + 1, b + 1))(torch.ones(2), torch.ones(2, device="meta"))
 
 
+def test_a_result_on_another_device_comes_from_pytorch() -> None:
+    assert compiled(lambda x: torch.ones_like(x, device="meta") + 1)(torch.ones(2)).is_meta
+
+
 def test_a_new_image_size_compiles_once() -> None:
     fast, counts = compiled(lambda x: F.avg_pool2d(x, 2), dynamic=True), Counting()
     for batch, size in ((2, 8), (4, 10), (5, 8), (6, 10)):
