@@ -1,5 +1,9 @@
 """Runs PyTorch models on OpenCL devices: torch.compile(model, backend="clgen")."""
 
+from importlib.metadata import entry_points
+
+import torch
+
 from .api import Error
 from .compiling import backend
 from .device import Statistics, statistics
@@ -20,3 +24,7 @@ __all__ = [
     "statistics",
     "to_device",
 ]
+
+# An installed package is known by its entry point. This serves one that is only on the path.
+if not entry_points(group="torch_dynamo_backends", name="clgen"):
+    torch._dynamo.register_backend(backend, name="clgen")

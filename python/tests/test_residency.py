@@ -43,10 +43,11 @@ def test_a_change_to_memory_that_pytorch_does_not_own_is_noticed() -> None:
     values, model, x = np.ones((32, 32), np.float32), nn.Linear(32, 32), torch.randn(4, 32)
     model.weight = nn.Parameter(torch.from_numpy(values))
     fast = compiled(model)
-    for edit in (lambda: values.fill(2), lambda: model.weight[3, 5].add_(1)):
-        fast(x)
-        edit()
-        assert_same(fast(x), model(x))
+    fast(x)
+    values.fill(2)
+    assert_same(fast(x), model(x))
+    model.weight[3, 5] += 1
+    assert_same(fast(x), model(x))
 
 
 @torch.no_grad()
