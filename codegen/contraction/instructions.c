@@ -82,6 +82,18 @@ static const char *trailing_operands(Arena *arena, const Operand *rows, const Op
   return formatted(arena, ", 1, 1, %d, %d", !rows->is_depth_inner, !columns->is_depth_inner);
 }
 
+static void add_result_numbers(Text *text, int count) {
+  for (int i = 0; i < count; i++)
+    text_add(text, "%s%s%%%d", i ? "," : "", i % 16 ? "" : "\"\n    \"", i);
+}
+
+static void add_result_constraints(Text *text, int count, char constraint) {
+  for (int i = 0; i < count; i += 4) {
+    const char *separator = i % 16 ? "," : ",\n     ";
+    text_add(text, "%s FOUR(\"+%c\", d, %d)", i ? separator : "", constraint, i);
+  }
+}
+
 /* wgmma names each of its registers, so its wrapper is written to size. With no `rows`, those come
  * from registers. */
 static const char *wgmma_function(TileFunction *function, const char *types, const Operand *rows,
@@ -106,19 +118,13 @@ static const char *wgmma_function(TileFunction *function, const char *types, con
            name, is_float ? "float" : "int", rows ? "ulong " : "const uint *", count + inputs + 1,
            width, INSTRUCTION_BITS / dtype_info(columns->type)->bits, is_float ? "f32" : "s32",
            spelled);
-  for (int i = 0; i < count; i++)
-    text_add(&text, "%s%s%%%d", i ? "," : "", i % 16 ? "" : "\"\n    \"", i);
+  add_result_numbers(&text, count);
   text_add(&text, "}, \"\n    \"%s", rows ? "" : "{");
   for (int i = 0; i < inputs; i++)
     text_add(&text, "%s%%%d", i ? "," : "", count + i);
   text_add(&text, "%s, %%%d, p%s;}\"\n    :", rows ? "" : "}", count + inputs,
            trailing_operands(arena, rows, columns));
-  for (int i = 0; i < count; i += 4)
-    text_add(&text, "%s FOUR(\"+%c\", d, %d)",
-             !i       ? ""
-             : i % 16 ? ","
-                      : ",\n     ",
-             is_float ? 'f' : 'r', i);
+  add_result_constraints(&text, count, is_float ? 'f' : 'r');
   text_add(&text, "\n    : %s, \"l\"(b), \"r\"(accumulates));\n}\n",
            rows ? "\"l\"(a)" : "FOUR(\"r\", a, 0)");
   PUSH(arena, function->definitions, text_string(&text));
