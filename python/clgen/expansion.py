@@ -95,7 +95,8 @@ class Recorder(TorchDispatchMode):
             result = func(*args, **kwargs)
             self.calls.append(Call(func, arguments, result))
             return result
-        is_random = torch.Tag.nondeterministic_seeded in func.tags
+        # A composite op, such as an LSTM, may be random only in parts that it does not use.
+        is_random = torch.Tag.nondeterministic_seeded in func.tags and not func._can_decompose()
         require(not is_random, "it has to draw PyTorch's random numbers")
         decompose = (
             None if func._schema.is_mutable or func in self._open else decomposition_of(func)

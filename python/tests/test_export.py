@@ -58,6 +58,12 @@ def test_upsampling_by_whole_factors_is_one_op(tmp_path: Path) -> None:
     assert (tmp_path / "graph.json").read_text().count('"Interpolate"') == 3
 
 
+def test_a_recurrent_layer_is_unrolled(tmp_path: Path) -> None:
+    model, x = nn.GRU(4, 4).eval(), torch.randn(2, 1, 4)
+    clgen.export(model, x, tmp_path)
+    torch.testing.assert_close(run(tmp_path), dict(enumerate(model(x), 1)))
+
+
 class Accumulator(nn.Module):
     def __init__(self) -> None:
         super().__init__()
