@@ -3,6 +3,7 @@
 import ctypes
 import dataclasses
 import functools
+import threading
 from collections.abc import Callable, Sequence
 
 import torch
@@ -21,6 +22,7 @@ class Statistics:
 
 
 COUNTS = Statistics()
+OPENING = threading.Lock()  # the cache alone would let two threads open a device each
 storage_address: Callable[[torch.Tensor], int] = torch._C._data_address  # type: ignore[attr-defined]
 
 
@@ -30,8 +32,13 @@ def statistics() -> Statistics:
 
 
 @functools.cache
-def device() -> api.Handle:
+def _open() -> api.Handle:
     return api.Handle("device", None, maker="device_open")
+
+
+def device() -> api.Handle:
+    with OPENING:
+        return _open()
 
 
 def allocate(size: int) -> api.Handle:
