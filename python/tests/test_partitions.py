@@ -142,3 +142,12 @@ def test_lengths_that_are_equal_share_an_extent() -> None:
             torch._dynamo.mark_dynamic(part, 0)
         assert_same(fast(parts), function(parts))
         assert counts.compilations == compilations
+
+
+def test_a_position_given_at_run_time_may_count_from_the_end() -> None:
+    def function(x: Tensor, count: int) -> Tensor:
+        return x[-count:] + x[-count]
+
+    fast, x = compiled(function, dynamic=True), torch.randn(8)
+    for count in (3, 4):
+        assert_same(fast(x, count), function(x, count))

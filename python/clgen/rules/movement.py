@@ -3,6 +3,8 @@
 from functools import partial
 from typing import Any
 
+import sympy
+
 from ..values import Size, Value, fix, op, simplest
 from .build import cast, expand, iota, number, permute, reshape, volume
 from .table import aten, rule
@@ -35,8 +37,10 @@ def transpose(_out: Value, x: Value, first: int = 0, second: int = -1) -> Value:
 
 def position(at: Size | None, length: Size) -> Size:
     """Counts a negative position from the end. PyTorch's guards keep a formula within range."""
-    if not isinstance(at, int):
-        return 0 if at is None else simplest(at + length) if at.is_negative else at
+    if at is None:
+        return 0
+    if not isinstance(at, int):  # the sign of an integer argument is known only at run time
+        return simplest(sympy.Piecewise((at + length, at < 0), (at, True)))
     if isinstance(length, int):
         return min(max(at + length if at < 0 else at, 0), length)
     return at + length if at < 0 else at
