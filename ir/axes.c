@@ -133,12 +133,23 @@ void axes_dimension_order(const Axes *axes, int rank, const Index *const *coords
   sort_by_keys(rank, keys, order);
 }
 
+static bool is_address(const Expr *read, const ExprList *reads) {
+  FOR_EACH (other, *reads) {
+    const ExprList inner = expr_reads(*other);
+    FOR_EACH (part, inner)
+      if (*part == read && *other != read)
+        return true;
+  }
+  return false;
+}
+
 const Expr *largest_read(const Expr *value) {
   const ExprList reads = expr_reads(value);
   const Expr *largest = NULL;
   FOR_EACH (read, reads)
-    if (!largest ||
-        shape_max_volume(&(*read)->node->shape) > shape_max_volume(&largest->node->shape))
+    if ((!largest ||
+         shape_max_volume(&(*read)->node->shape) > shape_max_volume(&largest->node->shape)) &&
+        !is_address(*read, &reads))
       largest = *read;
   return largest;
 }

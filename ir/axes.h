@@ -40,7 +40,7 @@ typedef struct {
 ProductAxes product_axes(const Shape *domain, const Expr *contraction);
 /* How many products it takes, at the bounds. */
 double product_size(const ProductAxes *product);
-/* The read of the largest node, or NULL. */
+/* The read of the largest node, or NULL. A gather's indices do not count. */
 const Expr *largest_read(const Expr *value);
 bool reads_only_constants(const Expr *value);
 

@@ -16,6 +16,8 @@ static const GraphCase SHAPES[] = {
     {"MatMul [2,1,33,16] [3,24,16] transpose_b=true; MatMul [40,16] [2,40,8] transpose_a=true",
      .kernels = 2},
     {.graph = "MatMul [5,3000] [3000,9]"},
+    /* The indices outnumber the table, whose rows are not aligned. */
+    {.graph = "Gather [4,7] s32[32]:range=0,3 axis=0; MatMul _ [7,128]"},
     {TRANSPOSES("256", "256", "128"), .kernels = 4, .thorough = true},
     {TRANSPOSES("264", "280", "328"), .kernels = 4, .thorough = true},
     {TRANSPOSES("257", "263", "129"), .kernels = 4, .thorough = true},
