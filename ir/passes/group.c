@@ -197,7 +197,11 @@ static bool is_one_attention(const Kernel *kernel) {
   FOR_EACH (item, folds) {
     const Expr *fold = *item;
     const Shape own = expr_bound_shape(fold);
-    if (fold_is_nested(fold) && !shape_equal(&own, &keys))
+    /* The maximum is found first, so it cannot depend on the sum. */
+    ExprList inner = {0};
+    if (fold->op == SCALAR_MAX)
+      expr_collect(fold->arguments[0], EXPR_REDUCE, &inner);
+    if (inner.count || (fold_is_nested(fold) && !shape_equal(&own, &keys)))
       return false;
     (*(!fold_is_nested(fold)         ? &scores
        : fold->kind == EXPR_CONTRACT ? &outputs

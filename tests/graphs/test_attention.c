@@ -23,6 +23,10 @@ static const GraphCase FORWARD[] = {
     {"s = MatMul [24,16] [16,37] >f32; ReduceMax s axes=[1] keep_dims=true >f32; Subtract s _ >f32;"
      "Exp _ >f32; Divide _ f32[37]:range=1,2; MatMul _ [37,16]",
      .kernels = 1},
+    /* The softmax's maximum depends on other sums over the keys. */
+    {.graph =
+         "MatMul [8,65] [24,65] transpose_b=true; LayerNorm keep_stats=false _ f32[24] f32[24];"
+         "Abs _; SoftMax _ axis=-1; MatMul _ [24,8]"},
     {SCORES("2,3,256,64", "2,3,256,64") WEIGH("2,3,256,64"), .kernels = 1, .thorough = true},
     {SCORES("1,2,333,128", "1,2,333,128") CAUSAL WEIGH("1,2,333,128"), .kernels = 1,
      .thorough = true},
