@@ -21,13 +21,15 @@ static void report(const char *format, va_list arguments) {
   fprintf(stderr, "%s: %s", running->name, message);
 }
 
+/* Skips the exit handlers: the device may be at work, and what the callers hold is still live. */
 void fail(const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
   report(format, arguments);
   va_end(arguments);
   fputc('\n', stderr);
-  exit(EXIT_FAILURE);
+  fflush(NULL);
+  _Exit(EXIT_FAILURE);
 }
 
 void fail_usage(const char *format, ...) {

@@ -49,8 +49,8 @@ static const char *const SHARING[] = {
     "x = [70,70]; StaticTranspose x order=[1,0]; Add _ x",
     "x = [9,300]; SoftMax x; ReduceSum x axes=[0]",
     /* A row's result is stored before the rest of the row has read `m`. */
-    "x = [6,300]; m = [6,1]; top = ReduceMax x axes=[1] keep_dims=true; Add top m;"
-    "Subtract x top; Multiply _ m",
+    ("x = [6,300]; m = [6,1]; top = ReduceMax x axes=[1] keep_dims=true; Add top m;"
+     "Subtract x top; Multiply _ m"),
 };
 
 START_TEST(offered_sharing_is_safe) {

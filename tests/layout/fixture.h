@@ -42,7 +42,7 @@ static inline void pick_order(int count, int *order) {
 
 /* Steps through coordinates in row-major order; false after the last. */
 static inline bool advance(int rank, const int64_t *dims, int64_t *at) {
-  for (int dim = rank - 1; dim >= 0; at[dim--] = 0)
+  for (int dim = rank; dim-- > 0; at[dim] = 0)
     if (++at[dim] < dims[dim])
       return true;
   return false;
