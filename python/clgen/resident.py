@@ -76,11 +76,27 @@ METADATA = {getattr(torch.Tensor, name).__get__ for name in PROPERTIES.split()} 
 }
 
 
+def place(tensor: torch.Tensor) -> tuple[Any, ...]:
+    """Tensors for which this is equal have the same elements."""
+    storage = device.storage_address(tensor)
+    return storage, tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype
+
+
 class DeviceTensor(torch.Tensor):
     """A CPU tensor whose values live on the device. Functions compiled with clgen read and update
     them there; anything else brings them to the host first."""
 
-    residence: Residence
+    _residence: Residence
+
+    @property
+    def residence(self) -> Residence:
+        """A new one once the tensor has other memory or another layout, as after `t_()`."""
+        with DisableTorchFunctionSubclass():
+            if place(self) != place(self._residence.host):
+                self._residence.on_host()
+                with torch.inference_mode(False):
+                    self._residence = Residence(torch.Tensor._make_subclass(torch.Tensor, self))
+        return self._residence
 
     @classmethod
     def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -109,7 +125,7 @@ def bring_to_host(*tree: Any) -> None:
 
 def wrap(host: torch.Tensor) -> DeviceTensor:
     tensor = torch.Tensor._make_subclass(DeviceTensor, host)
-    tensor.residence = Residence(host)
+    tensor._residence = Residence(host)
     return tensor
 
 

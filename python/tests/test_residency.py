@@ -131,3 +131,25 @@ def test_a_kept_output_survives_a_graph_break() -> None:
     fast = compiled(function, keep_outputs=True)
     for x in torch.tensor([[1.0, 2], [3, 4], [-2, -1], [-1, 5], [5, 6]]):
         assert fast(x).tolist() == function(x).tolist()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        Tensor.t_,
+        lambda x: x.unsqueeze_(0),
+        lambda x: x.as_strided_((2, 2), (3, 1), 1),
+        lambda x: setattr(x, "data", torch.ones(3, 3)),
+    ],
+)
+def test_a_tensor_may_get_another_layout_or_other_memory(change: Callable[[Tensor], Any]) -> None:
+    def function(x: Tensor) -> Tensor:
+        return x.mul_(2) + 1
+
+    expected = torch.arange(9.0).view(3, 3)
+    kept, fast = clgen.to_device(expected), compiled(function, dynamic=False)
+    assert_same(fast(kept), function(expected))
+    change(kept)
+    change(expected)
+    assert_same(fast(kept), function(expected))
+    assert kept.tolist() == expected.tolist()
