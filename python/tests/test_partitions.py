@@ -151,3 +151,27 @@ def test_a_position_given_at_run_time_may_count_from_the_end() -> None:
     fast, x = compiled(function, dynamic=True), torch.randn(8)
     for count in (3, 4):
         assert_same(fast(x, count), function(x, count))
+
+
+def test_a_slice_may_start_before_the_beginning() -> None:
+    def function(x: Tensor, start: int) -> tuple[Tensor, Tensor]:
+        return x[-20::2] + 1, x[start::2] + 1
+
+    fast = compiled(function, dynamic=True)
+    for length, start in ((8, -20), (9, -11), (25, -5)):
+        x = torch.randn(length)
+        assert_same(fast(x, start), function(x, start))
+
+
+def test_narrowing_casts_wrap() -> None:
+    def function(longs: Tensor, floats: Tensor) -> tuple[Tensor, ...]:
+        return longs.int(), floats.to(torch.uint8), floats.to(torch.int8)
+
+    longs = torch.tensor([2**31 + 5, -(2**31) - 1, 2**63 - 1, -(2**63), 2**31 - 1, -7])
+    floats, counts = torch.tensor([-1, 256, 300, -129.5, 127.9, 128]), Counting()
+    assert [each.tolist() for each in compiled(function)(longs, floats)] == [
+        [-(2**31) + 5, 2**31 - 1, -1, 0, 2**31 - 1, -7],
+        [255, 0, 44, 127, 127, 128],
+        [-1, 0, 44, 127, 127, -128],
+    ]
+    assert counts.fallbacks == 0

@@ -109,7 +109,20 @@ def cast(x: Operand, dtype: torch.dtype) -> Value:
     require(dtype not in BYTES or x.is_float or x.dtype == torch.bool, WRAPS)
     if x.is_float and not dtype.is_floating_point:
         x = op("Trunc", x, x)
+    if dtype in BYTES and x.is_float:
+        x = wrapped(op("TypeCast", x.typed(torch.int32), x), dtype)
+    elif (x.dtype, dtype) == (torch.int64, torch.int32):
+        x = wrapped(x, dtype)
     return op("TypeCast", x.typed(dtype), x)
+
+
+def wrapped(x: Value, dtype: torch.dtype) -> Value:
+    """Brings integers into the range of a narrower type as PyTorch does. TypeCast saturates."""
+    limits = torch.iinfo(dtype)
+    low_bits = binary("BitwiseAnd", x, limits.max - limits.min)
+    if not dtype.is_signed:
+        return low_bits
+    return binary("Add", binary("BitwiseXor", low_bits, -limits.min), limits.min)
 
 
 def operand(x: Operand, dtype: torch.dtype) -> Value:

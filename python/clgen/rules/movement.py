@@ -36,14 +36,15 @@ def transpose(_out: Value, x: Value, first: int = 0, second: int = -1) -> Value:
 
 
 def position(at: Size | None, length: Size) -> Size:
-    """Counts a negative position from the end. PyTorch's guards keep a formula within range."""
+    """Counts a negative position from the end. One before the beginning is 0."""
     if at is None:
         return 0
-    if not isinstance(at, int):  # the sign of an integer argument is known only at run time
-        return simplest(sympy.Piecewise((at + length, at < 0), (at, True)))
-    if isinstance(length, int):
+    if isinstance(at, int) and isinstance(length, int):
         return min(max(at + length if at < 0 else at, 0), length)
-    return at + length if at < 0 else at
+    if isinstance(at, int) and at >= 0:
+        return at
+    # The sign of an integer argument is known only at run time.
+    return simplest(sympy.Piecewise((at, at >= 0), (at + length, at + length >= 0), (0, True)))
 
 
 @rule(aten.slice.Tensor, symbolic=True)
