@@ -9,9 +9,10 @@ from torch._dynamo.eval_frame import skip_code
 from torch.utils._pytree import tree_leaves
 
 from . import api, device
-from .watching import Watch
+from .watching import Watch, count_sharers
 
 SPARE_BUFFERS = 2
+OWN_SHARERS = 2  # a DeviceTensor and its plain twin
 
 
 class Lease:
@@ -42,6 +43,8 @@ class Residence:
     def take(self, lease: Lease) -> None:
         self._lease, self._watch = lease, None
         self.host.data_ptr()  # tells whoever else watches it that it has changed
+        if count_sharers(self.host) > OWN_SHARERS:
+            self.on_host()  # a view reads and writes the host's copy without asking
 
     def on_host(self) -> torch.Tensor:
         if self._lease and self.is_ahead:

@@ -22,6 +22,12 @@ Result = TypeVar("Result")
 is_marked: Callable[[torch.Tensor], bool] = torch._C._is_cow_tensor  # type: ignore[attr-defined]
 
 
+def count_sharers(tensor: torch.Tensor) -> int:
+    """How many tensors use this one's memory, itself included."""
+    storage = tensor.untyped_storage()
+    return torch._C._storage_Use_Count(storage._cdata) - 1
+
+
 class Marks:
     """Several watches may share a storage, and one may renew its mark before another has looked."""
 
@@ -71,11 +77,11 @@ class Watch:
             for tensor, storage, is_set in zip(tensors, storages, self._marked, strict=True)
         ]
         self._has_doubts, self._states = any(self._doubtful), self._states_of(tensors)
-        # Memory that is shared with NumPy, say, is not resizable, and may change unannounced.
+        # Memory that is shared with NumPy, or through DLPack, may change unannounced.
         self._samples = [
             sample(tensor)
             for tensor, storage, is_set in zip(tensors, storages, self._marked, strict=True)
-            if not (is_set and storage.resizable())
+            if not (is_set and storage.resizable()) or count_sharers(tensor) > 1
         ]
         self._expected = [array(view.format, view) for view in self._samples]
 

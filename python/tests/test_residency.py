@@ -51,6 +51,15 @@ def test_a_change_to_memory_that_pytorch_does_not_own_is_noticed() -> None:
 
 
 @torch.no_grad()
+def test_a_change_through_a_dlpack_alias_is_noticed() -> None:
+    model, x = nn.Linear(32, 32), torch.randn(4, 32)
+    alias, fast = torch.from_dlpack(model.weight.detach()), compiled(model)
+    fast(x)
+    alias.mul_(2)
+    assert_same(fast(x), model(x))
+
+
+@torch.no_grad()
 def test_two_graphs_both_notice_a_change() -> None:
     model, x = nn.Linear(32, 32), torch.randn(4, 32)
     first, second = compiled(lambda x: model(x)), compiled(lambda x: model(x).relu())
@@ -106,6 +115,19 @@ def test_a_cache_is_updated_on_the_device() -> None:
 
     cache[50], expected[50] = 1, 1  # an eager update sees the values, and is seen
     assert_same(fast(cache, position, row), step(expected, position, row))
+    assert cache.tolist() == expected.tolist()
+
+
+def test_a_view_of_a_cache_stays_true() -> None:
+    expected = torch.zeros(4, 8)
+    cache, fast = clgen.to_device(expected), compiled(step)
+    view = cache[0]
+    for position in torch.arange(3).view(3, 1):
+        row = torch.randn(1, 8)
+        assert_same(fast(cache, position, row), step(expected, position, row))
+        assert_same(view, expected[0])
+        view += 1
+        expected[0] += 1
     assert cache.tolist() == expected.tolist()
 
 
